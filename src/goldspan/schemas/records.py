@@ -1,0 +1,126 @@
+"""What is asked, what came back, and how it scored."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import orjson
+from pydantic import BaseModel, ConfigDict
+
+Fields = dict[str, Any]
+Status = Literal["ok", "error", "timeout", "missing"]
+
+HEADLINE_SCORES = ("f1", "precision", "recall", "top1", "hallucination_rate")
+LOWER_IS_BETTER = frozenset({"hallucination_rate"})
+
+
+def as_text(value: str | Fields) -> str:
+    """An input or an answer as one text: itself, or its JSON."""
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+
+class Evidence(_Record):
+    """Where the answer stands: a document, a quote, or both. `start` is the quote's offset, if the file gave one."""
+
+    doc: str | None = None
+    quote: str | None = None
+    grade: int = 1
+    start: int | None = None
+
+
+class Gold(_Record):
+    """One question and its truth, with the scaffolding already stripped."""
+
+    id: str
+    input: str | Fields
+    expected: str | list[str] | Fields | None = None
+    answerable: bool = True
+    evidence: list[Evidence] = []
+    tags: list[str] = []
+
+    @property
+    def answers(self) -> list[str]:
+        """The acceptable texts; empty when the gold expects fields or nothing."""
+        if isinstance(self.expected, str):
+            return [self.expected]
+        return self.expected if isinstance(self.expected, list) else []
+
+
+class Chunk(_Record):
+    """A retrieved passage. `start` is its offset in the document, where the retriever knows it."""
+
+    doc: str = ""
+    text: str = ""
+    score: float | None = None
+    start: int | None = None
+    page: int | None = None
+
+
+class Output(_Record):
+    """What a pipeline gives for one input. An empty answer abstains; None means that it only retrieves.
+
+    `deeper` holds results ranked below the cut. They are never scored, and only tell one cause from another.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    answer: str | Fields | None = None
+    retrieved: list[Chunk] = []
+    deeper: list[Chunk] = []
+
+    @property
+    def retrieves(self) -> bool:
+        """Whether the pipeline reported its retrieval at all, as opposed to finding nothing."""
+        return "retrieved" in self.model_fields_set
+
+
+@dataclass(slots=True)
+class Result:
+    """One call of the pipeline. `source_run` made the call, and owns the trace; a rescored run reuses it."""
+
+    gold_id: str
+    repeat: int = 0
+    status: Status = "ok"
+    output: Output | None = None
+    error: str | None = None
+    trace_id: str | None = None
+    source_run: str | None = None
+    duration_ms: float | None = None
+    cause: str | None = None
+
+
+@dataclass(slots=True)
+class Score:
+    """One score of one result. With no value, the scorer failed, and `details["error"]` says how."""
+
+    gold_id: str
+    repeat: int
+    name: str
+    value: float | None
+    details: Fields | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class Document:
+    """`pages` holds the offset at which each page starts, for formats that have pages."""
+
+    name: str
+    text: str
+    pages: tuple[int, ...] = ()
+
+
+@dataclass(slots=True)
+class GoldSet:
+    """A gold file as understood, with its corpus if it has one.
+
+    `lost` holds the ids of golds whose evidence is all missing from the corpus.
+    `notes` are one-line reports of blemishes, and of which column was taken for what.
+    """
+
+    golds: list[Gold]
+    documents: list[Document] = field(default_factory=list)
+    lost: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,106 @@
+"""A run's record, and the summary that `goldspan run --json` prints."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from goldspan.schemas.spec import Spec
+
+RunStatus = Literal["running", "interrupted", "complete", "invalid"]
+
+
+class Dataset(BaseModel):
+    """A version of a dataset, and how it differed from the version loaded before it."""
+
+    name: str
+    version: str
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    unchanged: int = 0
+
+
+class Items(BaseModel):
+    total: int = 0
+    ok: int = 0
+    failed: int = 0
+    reused: int = 0
+
+
+class Estimate(BaseModel):
+    """A mean over `n` golds, with its 95% confidence interval."""
+
+    mean: float
+    low: float
+    high: float
+    n: int
+
+
+class Latency(BaseModel):
+    span_type: str
+    spans: int
+    self_ms: float
+    share: float
+    p50_ms: float
+    p95_ms: float
+
+
+class Usage(BaseModel):
+    """What the pipeline's model calls used. The cost is None if any call's price is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None
+
+
+class Failure(BaseModel):
+    """One error message, how many items had it, and one of them."""
+
+    error: str
+    count: int
+    gold_id: str
+
+
+class PushState(BaseModel):
+    state: Literal["off", "done", "pending"]
+    url: str | None = None
+    reason: str | None = None
+
+
+class Summary(BaseModel):
+    """`latency_warning` says why the latency split is unreliable, when it is."""
+
+    items: Items = Items()
+    scores: dict[str, Estimate] = {}
+    tags: dict[str, dict[str, Estimate]] = {}
+    fields: dict[str, dict[str, Estimate]] = {}
+    causes: dict[str, int] = {}
+    failures: list[Failure] = []
+    latency: list[Latency] = []
+    latency_warning: str | None = None
+    usage: Usage = Usage()
+    diagnosis: dict[str, int] | None = None
+    gate: dict[str, Any] | None = None
+    notes: list[str] = []
+
+
+class Run(BaseModel):
+    """`parent` is the run whose results this one reuses. `selected` counts the dataset's first golds that it covers."""
+
+    run_id: str
+    name: str
+    dataset: Dataset
+    selected: int
+    status: RunStatus = "running"
+    started_at: datetime
+    finished_at: datetime | None = None
+    spec: Spec
+    git_commit: str | None = None
+    parent: str | None = None
+    summary: Summary = Summary()
+
+    def report(self) -> dict[str, Any]:
+        """The run as `--json` prints it, less its push states."""
+        head = self.model_dump(mode="json", include={"name", "dataset", "status", "parent"})
+        return {"run": self.run_id, **head, **self.summary.model_dump(mode="json")}

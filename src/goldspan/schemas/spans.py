@@ -1,0 +1,43 @@
+"""A finished span, and the closed sets of span types and surfaces."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+SpanType = Literal[
+    "agent", "chain", "workflow", "task", "tool", "llm", "embedding", "retrieval", "reranker",
+    "guardrail", "evaluator", "parser", "memory", "prompt", "decision", "event", "other",
+]  # fmt: skip
+Surface = Literal["eval", "ask", "review", "live"]
+
+SPAN_TYPES: tuple[SpanType, ...] = get_args(SpanType)
+
+
+@dataclass(slots=True)
+class Span:
+    """Ids are lower-case hex, and times are nanoseconds since the epoch.
+
+    `input` and `output` are text, or JSON for other values. The output of a retrieval or a reranker is its
+    documents, as a JSON list of chunks. `attributes` holds whatever has no field of its own.
+    `self_ms` is derived by the store.
+    """
+
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    span_type: SpanType
+    start_ns: int
+    end_ns: int
+    status: Literal["ok", "error"] = "ok"
+    error: str | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    input: str | None = None
+    output: str | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+    surface: Surface = "live"
+    run_id: str | None = None
+    gold_id: str | None = None
+    self_ms: float | None = None

@@ -1,0 +1,53 @@
+"""The spec: everything that decides what a run measures."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from goldspan.schemas.spec.agent import Generation, Retrieval
+from goldspan.schemas.spec.columns import Columns
+from goldspan.schemas.spec.gate import GateSettings
+from goldspan.schemas.spec.push import PushSettings
+from goldspan.schemas.spec.run import RunSettings
+from goldspan.schemas.spec.schedule import ScheduleSettings
+from goldspan.schemas.spec.score import ScoreSettings
+from goldspan.schemas.spec.section import Section, SpecPath
+from goldspan.schemas.spec.service import ServiceSettings
+
+
+class Spec(Section):
+    root: SpecPath = Field(
+        Path(), validate_default=True, description="Where your modules are imported from. Default: the spec's folder."
+    )
+    name: str | None = Field(None, min_length=1, description="The dataset. Default: the folder's and gold file's names.")
+    golds: SpecPath | None = Field(None, description="The gold file, or a BEIR folder.")
+    corpus: SpecPath | None = Field(None, description="A folder of documents, or one file.")
+    pipeline: str | None = Field(None, description="`module:function` or a URL, in place of the built-in agent.")
+    outputs: SpecPath | None = Field(None, description="A file of outputs to score, in place of a pipeline.")
+    retrieval: Retrieval = Field(default_factory=Retrieval)
+    generation: Generation = Field(default_factory=Generation)
+    run: RunSettings = Field(default_factory=RunSettings)
+    score: ScoreSettings = Field(default_factory=ScoreSettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
+    push: PushSettings = Field(default_factory=PushSettings)
+    columns: Columns = Field(default_factory=Columns)
+    service: ServiceSettings = Field(default_factory=ServiceSettings)
+    schedule: ScheduleSettings = Field(default_factory=ScheduleSettings)
+
+    @field_validator("pipeline")
+    @classmethod
+    def _no_password(cls, pipeline: str | None) -> str | None:
+        # The spec is stored with each run.
+        if pipeline and "@" in urlsplit(pipeline).netloc:
+            raise ValueError("the URL holds credentials; name them under [service.headers] instead")
+        return pipeline
+
+    @property
+    def builtin(self) -> bool:
+        """Whether the built-in agent answers."""
+        return self.pipeline is None and self.outputs is None
+
+    @property
+    def dataset(self) -> str:
+        return self.name or f"{self.root.name or 'root'}-{self.golds.stem if self.golds else 'golds'}"

@@ -1,0 +1,17 @@
+"""`[run]`: how the pipeline is called."""
+
+from pydantic import Field
+
+from goldspan.schemas.spec.section import Section
+
+
+class RunSettings(Section):
+    concurrency: int = Field(16, ge=1, le=10_000, description="Pipeline calls in flight at once.")
+    timeout: float = Field(120, gt=0, description="Seconds before a call fails as timed out.")
+    repeats: int = Field(1, ge=1, description="Calls for each gold. Scores are averaged per gold.")
+    limit: int | None = Field(None, ge=1, description="Evaluate only the first golds, as `--limit` does.")
+    max_failed: float = Field(0.05, ge=0, le=1, description="A greater share of failed items makes the run invalid.")
+    requests_per_minute: float | None = Field(None, gt=0, description="The most pipeline calls started in a minute.")
+    max_cost: float | None = Field(None, gt=0, description="US dollars after which the run stops, resumably.")
+    workers: int | None = Field(None, ge=1, description="Processes of a local Dask cluster, for CPU-bound pipelines.")
+    cluster: str | None = Field(None, description="The address of a Dask scheduler, such as `tcp://host:8786`.")

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+# No test may see the user's keys or servers, and no library may report home.
+PREFIXES = ("OPENAI_", "LANGFUSE_", "MLFLOW_", "PHOENIX_", "OPIK_", "ACRUXCORE_", "HELICONE_", "OTEL_", "PREFECT_")
+for name in [name for name in os.environ if name.startswith(PREFIXES) or name == "GOLDSPAN_STORE"]:
+    del os.environ[name]
+os.environ.update(
+    DO_NOT_TRACK="1",
+    ANONYMIZED_TELEMETRY="false",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+    OPIK_SENTRY_ENABLE="false",
+    OPIK_ANALYTICS_ENABLE="false",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    OPENAI_BASE_URL="http://127.0.0.1:9/v1",
+)
+DATA = Path(os.environ["GOLDSPAN_DATA"]).resolve() if os.environ.get("GOLDSPAN_DATA") else None
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Every test starts in an empty folder, with a Prefect home of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / ".prefect"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if DATA is None:
+        pytest.skip("GOLDSPAN_DATA does not name the folder of public data sets")
+    return DATA
