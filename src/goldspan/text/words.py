@@ -1,13 +1,65 @@
 """Text as comparable words."""
 
+import re
 import unicodedata
+
+from goldspan.text.languages import stems
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
+# Han, kana, Thai, Lao, Burmese and Khmer: the inside of a character class.
+UNSPACED = f"{_HAN}\u3041-\u30fa\u30fc\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
+# `\w` leaves out the vowel signs of Hebrew, Arabic and the Indic scripts, and would cut their words apart.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+# Korean has spaces, but joins its particles to the word.
+_GRAMS = f"{UNSPACED}\uac00-\ud7a3"
+
+_RUNS = re.compile(f"([{_GRAMS}]+)")
+_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+_WORD = re.compile(f"[\\w{_MARKS}]+")
+_ASCII_WORDS = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+_PLAIN = (
+    dict.fromkeys("‘’‚‛′‹›ʼ", "'")
+    | dict.fromkeys("“”„‟«»", '"')
+    | dict.fromkeys("‐‒–—―−", "-")
+    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", "")
+)
+_TYPOGRAPHY = re.compile(f"[{''.join(_PLAIN)}]")
+_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+_STROKED = re.compile(f"[{''.join(_LETTERS)}]")
 
 
 def fold(text: str) -> str:
-    """Text without its differences in case and white space."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    """Text without its differences in case, white space and typography."""
+    if not text.isascii():
+        text = _TYPOGRAPHY.sub(lambda found: _PLAIN[found[0]], unicodedata.normalize("NFKC", text))
+    return " ".join(text.casefold().split())
+
+
+def unaccent(text: str) -> str:
+    """Folded text without the accents of its Latin, Greek and Cyrillic letters."""
+    if text.isascii():
+        return text
+    bare = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
+    return _STROKED.sub(lambda found: _LETTERS[found[0]], bare)
+
+
+def words(text: str) -> list[str]:
+    """Every word, folded. A script without spaces gives its pairs of characters, and Han its single ones too."""
+    if text.isascii():
+        return text.translate(_ASCII_WORDS).split()
+    found: list[str] = []
+    for place, part in enumerate(_RUNS.split(fold(text).replace("_", " "))):
+        if place % 2 == 0:
+            found += _WORD.findall(part)
+        elif len(part) == 1:
+            found.append(part)
+        else:
+            found += [part[at : at + 2] for at in range(len(part) - 1)] + _HAN_CHARACTER.findall(part)
+    return found
 
 
 def terms(text: str, language: str = "en") -> list[str]:
-    """The words that carry meaning."""
-    return fold(text).split()
+    """The stems of the words that carry meaning."""
+    return list(filter(None, map(stems(language).__getitem__, words(text))))
