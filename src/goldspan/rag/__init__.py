@@ -1,0 +1,1 @@
+"""The built-in agent: it retrieves chunks of a corpus and answers from them."""

@@ -1,0 +1,204 @@
+"""Calls to an OpenAI-compatible server: the key, the retries, and which failures stop a run."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from random import SystemRandom
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+from opentelemetry import context
+
+from goldspan.schemas.errors import BadInput
+
+if TYPE_CHECKING:
+    from openai import APIError, AsyncOpenAI
+
+T = TypeVar("T")
+
+PREFIX = "openai:"
+FAILURE_RETRIES = 3
+RATE_LIMIT_RETRIES = 10
+FIRST_DELAY = 0.5
+LONGEST_BACKOFF = 30.0
+LONGEST_RETRY_AFTER = 600.0
+
+
+class ApiError(Exception):
+    """One call failed for good, though others may succeed. `status` is None if no reply came."""
+
+    def __init__(self, message: str, status: int | None = None, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.param = status, param
+
+
+@dataclass(slots=True, frozen=True)
+class Reply:
+    text: str
+    model: str
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class OpenAIModel:
+    """The model `openai:MODEL` at `OPENAI_BASE_URL`, usable from any event loop.
+
+    `setting` is the spec key that named it, for messages. A failure that every call would meet raises `BadInput`.
+    """
+
+    def __init__(self, name: str, *, setting: str, timeout: float = 120) -> None:
+        self.name = name.removeprefix(PREFIX).strip()
+        if not name.startswith(PREFIX) or not self.name:
+            raise BadInput(f"{setting} is {name!r}; name a model as openai:MODEL.")
+        self._setting, self._timeout = f"{setting} = {name}", timeout
+        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        self.base_url = os.environ.get("OPENAI_BASE_URL", "").strip() or "https://api.openai.com/v1"
+        address = urlsplit(self.base_url)
+        self._host = address.netloc.rpartition("@")[2]
+        if address.scheme not in ("http", "https") or not self._host:
+            raise BadInput("OPENAI_BASE_URL is not an http or https address, such as http://localhost:8000/v1.")
+        if not self._key and address.hostname == "api.openai.com":
+            raise BadInput(f"{self._setting} needs OPENAI_API_KEY, or OPENAI_BASE_URL for a server of your own.")
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise BadInput("OPENAI_API_KEY holds a character that no key has; copy it again.")
+        # Imported now, so that the half second is not charged to the first call.
+        import openai.resources.chat  # noqa: F401
+
+        self._clients: dict[asyncio.AbstractEventLoop, tuple[AsyncOpenAI, AsyncIterator[AsyncOpenAI]]] = {}
+        self._paused_until = 0.0
+        self._answered = False
+        self._refused: set[str] = set()
+
+    async def chat(self, messages: Sequence[dict[str, str]], **options: Any) -> Reply:
+        """One chat completion. `options` are the API's own, and those that are None are left out."""
+        sent = {key: value for key, value in options.items() if value is not None}
+        # Reasoning models take no temperature, and have another name for the limit.
+        if "temperature" in self._refused:
+            sent.pop("temperature", None)
+        if "max_tokens" in self._refused and "max_tokens" in sent:
+            sent["max_completion_tokens"] = sent.pop("max_tokens")
+        sent.update(model=self.name, messages=messages)
+        try:
+            reply = await self._call(lambda client: client.chat.completions.create(**sent))
+        except ApiError as error:
+            if error.param not in ("temperature", "max_tokens") or error.param not in sent:
+                raise
+            self._refused.add(error.param)
+            return await self.chat(messages, **options)
+        if not getattr(reply, "choices", None):
+            raise ApiError(f"{self._host} replied with no chat completion.", 200)
+        return Reply(
+            reply.choices[0].message.content or "",
+            self.name,
+            getattr(reply.usage, "prompt_tokens", None),
+            getattr(reply.usage, "completion_tokens", None),
+        )
+
+    async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int | None]:
+        """A vector for each text from one request, and the tokens that it used."""
+        reply = await self._call(lambda client: client.embeddings.create(model=self.name, input=list(texts)))
+        rows = getattr(reply, "data", None) or []
+        if len(rows) != len(texts):
+            raise ApiError(f"{self._host} replied with {len(rows)} vectors for {len(texts)} texts.", 200)
+        vectors = [row.embedding for row in sorted(rows, key=lambda row: row.index or 0)]
+        return vectors, getattr(reply.usage, "prompt_tokens", None)
+
+    async def _call(self, request: Callable[["AsyncOpenAI"], Awaitable[T]]) -> T:
+        from openai import APIError
+
+        client = await self._client()
+        failures = limited = 0
+        while True:
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            # The caller records the span, so an active instrumentor must not add its own.
+            token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+            try:
+                reply = await request(client)
+            except APIError as error:
+                status = getattr(error, "status_code", None)
+                delay = _retry_after(error) or _backoff(failures + limited)
+                limited += status == 429
+                failures += status != 429
+                passing = status is None or status in (408, 409, 429) or status >= 500
+                spent = failures > FAILURE_RETRIES or limited > RATE_LIMIT_RETRIES or delay > LONGEST_RETRY_AFTER
+                if spent or not passing or _out_of_quota(error):
+                    raise self._explain(error) from None
+            else:
+                self._answered = True
+                return reply
+            finally:
+                context.detach(token)
+            if status == 429:
+                self._paused_until = max(self._paused_until, time.monotonic() + delay)
+            else:
+                await asyncio.sleep(delay)
+
+    def _explain(self, error: "APIError") -> Exception:
+        from openai import APITimeoutError
+
+        status = getattr(error, "status_code", None)
+        body = error.body.get("message", error.body.get("detail")) if isinstance(error.body, dict) else error.body
+        said = " ".join(str(body or error.message).split())
+        # Some servers quote the key that they refuse. A very short one is a placeholder, and part of ordinary words.
+        if len(self._key) > 5:
+            said = said.replace(self._key, "[key]")
+        message = f"{self._host} answered {status}: {said[:300]}" if status else f"{self._host}: {said}"
+        refuses_model = error.param == "model" or error.code == "model_not_found" or self.name in said
+        if status in (401, 403):
+            remedy = "Check OPENAI_API_KEY."
+        elif _out_of_quota(error):
+            remedy = "Add credit to the account, or use another key."
+        elif status == 404 or (status != 429 and refuses_model and not self._answered and not _about_input(error)):
+            remedy = "Check the model's name and OPENAI_BASE_URL."
+        elif status is None and not self._answered and not isinstance(error, APITimeoutError):
+            remedy = "Check OPENAI_BASE_URL, and that the server is running."
+        else:
+            return ApiError(message, status, error.param)
+        return BadInput(f"{self._setting}: {message}\n{remedy}")
+
+    async def _client(self) -> "AsyncOpenAI":
+        loop = asyncio.get_running_loop()
+        if loop not in self._clients:
+            lifetime = _open_client(self.base_url, self._key or "none", self._timeout)
+            self._clients = {other: held for other, held in self._clients.items() if not other.is_closed()}
+            self._clients[loop] = await anext(lifetime), lifetime
+        return self._clients[loop][0]
+
+
+async def _open_client(base_url: str, key: str, timeout: float) -> AsyncIterator["AsyncOpenAI"]:
+    """A generator, since a loop closes its generators when it ends: no caller has to close the connections."""
+    from openai import AsyncOpenAI, DefaultAioHttpClient
+
+    # The SDK's own retries are off because they back off one caller at a time.
+    async with AsyncOpenAI(
+        base_url=base_url, api_key=key, timeout=timeout, max_retries=0, http_client=DefaultAioHttpClient()
+    ) as client:
+        yield client
+
+
+def _out_of_quota(error: "APIError") -> bool:
+    return "insufficient_quota" in (error.code, error.type) or getattr(error, "status_code", None) == 402
+
+
+def _about_input(error: "APIError") -> bool:
+    return error.param not in (None, "model") or any(word in error.message for word in ("token", "context", "batch"))
+
+
+def _backoff(attempt: int) -> float:
+    return min(FIRST_DELAY * 2.0**attempt, LONGEST_BACKOFF) * SystemRandom().uniform(0.75, 1)
+
+
+def _retry_after(error: "APIError") -> float | None:
+    """The seconds that the server asked for: given in milliseconds, in seconds, or as a date."""
+    headers = getattr(getattr(error, "response", None), "headers", {})
+    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(headers[name]) * seconds)
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None
