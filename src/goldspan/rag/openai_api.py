@@ -139,23 +139,22 @@ class OpenAIModel:
                 await asyncio.sleep(delay)
 
     def _explain(self, error: "APIError") -> Exception:
-        from openai import APITimeoutError
-
         status = getattr(error, "status_code", None)
         body = error.body.get("message", error.body.get("detail")) if isinstance(error.body, dict) else error.body
         said = " ".join(str(body or error.message).split())
         # Some servers quote the key that they refuse. A very short one is a placeholder, and part of ordinary words.
         if len(self._key) > 5:
             said = said.replace(self._key, "[key]")
-        message = f"{self._host} answered {status}: {said[:300]}" if status else f"{self._host}: {said}"
-        refuses_model = error.param == "model" or error.code == "model_not_found" or self.name in said
+        message = f"{self._host} answered {status}: {said[:300]}" if status else f"{self._host} gave no reply."
+        # Servers differ in how they refuse a model, but they name it.
+        names_model = status in (400, 422) and self.name in said and not _about_input(error) and not self._answered
         if status in (401, 403):
             remedy = "Check OPENAI_API_KEY."
         elif _out_of_quota(error):
             remedy = "Add credit to the account, or use another key."
-        elif status == 404 or (status != 429 and refuses_model and not self._answered and not _about_input(error)):
+        elif status == 404 or error.code == "model_not_found" or names_model:
             remedy = "Check the model's name and OPENAI_BASE_URL."
-        elif status is None and not self._answered and not isinstance(error, APITimeoutError):
+        elif status is None and not self._answered:
             remedy = "Check OPENAI_BASE_URL, and that the server is running."
         else:
             return ApiError(message, status, error.param)
