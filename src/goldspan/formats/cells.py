@@ -1,0 +1,116 @@
+"""One value of a row as text, a list, an object or a truth value. Each raises ValueError with the remedy."""
+
+import ast
+import datetime
+import re
+import warnings
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from goldspan.formats.files import MAX_DEPTH, MAX_ROW_CHARS, TOO_DEEP, TOO_LONG, parse_json
+from goldspan.formats.names import key
+from goldspan.formats.table import clip
+
+_YES = frozenset({"true", "yes", "y", "1", "10", "x", "vrai", "oui", "verdadero", "si", "wahr", "ja"})
+_NO = frozenset({"false", "no", "n", "0", "00", "faux", "non", "falso", "falsch", "nein"})
+_LITERAL = re.compile(r"""\s*(?:\[\s*(?:['"{\[\]]|[-\d., ]+\]\s*$)|\{\s*['"}])""")
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]""", re.DOTALL)
+
+
+def empty(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    if isinstance(value, list | dict):
+        return not value
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def text(value: Any) -> str:
+    """A single value as it was typed."""
+    if isinstance(value, str):
+        if len(value) > MAX_ROW_CHARS:
+            raise ValueError(TOO_LONG)
+        return value.strip()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        # Spreadsheets and data frames hold whole numbers as floats, and show 15 digits of the others.
+        return "" if value != value else str(int(value)) if value.is_integer() else f"{value:.15g}"
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, Mapping | list | tuple | set | bytes):
+        raise ValueError(f"should be a text, not {'an object' if isinstance(value, Mapping) else 'a list'}")
+    return "" if value is None else str(value)
+
+
+def plain(value: Any, *, scaffolding: bool = True, depth: int = 0) -> Any:
+    """A value of JSON's types only. Without `scaffolding`, keys that start with `_` are left out."""
+    if depth > MAX_DEPTH:
+        raise ValueError(TOO_DEEP)
+    if isinstance(value, Mapping):
+        return {
+            str(name): plain(inner, scaffolding=scaffolding, depth=depth + 1)
+            for name, inner in value.items()
+            if scaffolding or not str(name).startswith("_")
+        }
+    if isinstance(value, list | tuple):
+        return [plain(inner, scaffolding=scaffolding, depth=depth + 1) for inner in value]
+    if isinstance(value, Decimal | float):
+        return float(value) if value == value else None
+    if value is None or isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**63):
+        return value
+    return plain(value.tolist(), depth=depth + 1) if hasattr(value, "tolist") else text(value)
+
+
+def literal(value: Any) -> Any:
+    """The list or object that Python, NumPy or JSON wrote into a cell; any other value as it is."""
+    if not isinstance(value, str) or not _LITERAL.match(value) or value.rstrip()[-1] not in "]}":
+        return value
+    try:
+        return parse_json(value)
+    except ValueError:
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # NumPy writes no commas, and Python would join such texts into one.
+            if _STRING.sub("", value).split() in (["[]"], ["[", "]"]):
+                return [ast.literal_eval(item.replace("\n", "\\n")) for item in _STRING.findall(value)]
+            found = ast.literal_eval(_STRING.sub(lambda item: item[0].replace("\n", "\\n"), value.strip()))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return value
+    return found if isinstance(found, list | dict) else value
+
+
+def items(value: Any) -> list[Any]:
+    """A list, whether the cell holds none, one or several."""
+    if type(value) is list:
+        return value
+    value = literal(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return items(value.tolist())
+    return [] if empty(value) else [value]
+
+
+def truth(value: Any) -> bool:
+    word = key(text(value))
+    if word not in _YES and word not in _NO:
+        raise ValueError(f"should be true or false, not {clip(text(value))!r}")
+    return word in _YES
+
+
+def pick(item: Mapping[str, Any], names: tuple[str, ...]) -> str:
+    """The first of these keys that an object fills, itself or in its metadata."""
+    for holder in (item, item.get("metadata")):
+        if isinstance(holder, Mapping):
+            keyed = {key(str(name)): value for name, value in holder.items()}
+            for name in names:
+                if not empty(keyed.get(name)):
+                    return text(keyed[name])
+    return ""
+
+
+DOC_KEYS = ("doc", "docid", "documentid", "docuri", "docname", "filepath", "filename", "file", "path", "url", "source")
+TEXT_KEYS = ("quote", "text", "content", "pagecontent", "passage", "chunk", "snippet", "fact", "evidencetext")

@@ -1,0 +1,105 @@
+"""A corpus: a folder of documents, or one file."""
+
+import os
+from collections.abc import Collection, Iterator
+from itertools import accumulate
+from pathlib import Path
+
+from goldspan.formats import cells
+from goldspan.formats.documents import READERS
+from goldspan.formats.files import read_text
+from goldspan.formats.readers import json_lines
+from goldspan.formats.table import Table, clip, count, some
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Document
+
+_NAME_KEYS = ("id", "docid", "documentid", "doc", "name", "path", "filename", "url", "source")
+_TEXT_KEYS = ("text", "contents", "content", "pagecontent", "body", "passage")
+_PAGE_BREAK = "\n\n"
+
+
+def load_corpus(path: Path, skip: Collection[Path] = ()) -> tuple[list[Document], list[str]]:
+    """The documents, sorted by name, and notes that name whatever was left out."""
+    if not path.exists():
+        raise BadInput(f"The corpus {path} does not exist. Check the path.")
+    if (path / "corpus.jsonl").is_file() and (path / "queries.jsonl").is_file():
+        path /= "corpus.jsonl"
+    documents: list[Document] = []
+    notes, unknown = [], []
+    for name, file in _files(path, skip):
+        suffix = file.suffix.lower()
+        try:
+            if suffix == ".jsonl":
+                documents += _from_rows(json_lines(read_text(file), str(file)), name)
+            elif suffix in READERS:
+                documents.append(_document(name, READERS[suffix](file)))
+            else:
+                unknown.append(name)
+        except BadInput as error:
+            if file == path:
+                raise
+            notes.append(f"Left out of the corpus: {error}")
+    if unknown:
+        notes.append(f"Left out of the corpus, for their format: {count(len(unknown), 'file')}: {some(unknown, 20)}.")
+    return tidy(documents, str(path), notes)
+
+
+def tidy(documents: list[Document], corpus: str, notes: list[str]) -> tuple[list[Document], list[str]]:
+    """Sort the documents, and leave out those with no text."""
+    if blank := [document.name for document in documents if cells.empty(document.text)]:
+        notes.append(f"Left out of the corpus, with no text: {count(len(blank), 'document')}: {some(blank, 20)}.")
+    kept: dict[str, Document] = {}
+    for document in documents:
+        if not cells.empty(document.text) and kept.setdefault(document.name, document).text != document.text:
+            raise BadInput(
+                f"The corpus {corpus} has two documents named {clip(document.name)!r}. Give each its own id."
+            )
+    if not kept:
+        formats = "Markdown, text, PDF, HTML, docx or JSONL"
+        raise BadInput(
+            "\n".join([f"The corpus {corpus} is empty. Give it {formats} files that hold text.", *notes[:5]])
+        )
+    return [kept[name] for name in sorted(kept)], notes
+
+
+def _files(root: Path, skip: Collection[Path]) -> Iterator[tuple[str, Path]]:
+    if not root.is_dir():
+        yield root.name, root
+        return
+    skipped, visited = {path.name: path.resolve() for path in skip}, set()
+    for folder, folders, files in os.walk(root, followlinks=True):
+        real = Path(folder).resolve()
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        for name in sorted(files):
+            # Word keeps a lock file, ~$name.docx, beside an open document.
+            if not name.startswith((".", "~$")) and not (name in skipped and skipped[name] == (real / name).resolve()):
+                yield (prefix + name).encode(errors="replace").decode(), Path(folder, name)
+
+
+def _document(name: str, content: str | list[str]) -> Document:
+    if isinstance(content, str):
+        return Document(name, content)
+    starts = accumulate((len(page) + len(_PAGE_BREAK) for page in content[:-1]), initial=0)
+    return Document(name, _PAGE_BREAK.join(content), tuple(starts))
+
+
+def _from_rows(table: Table, file: str) -> list[Document]:
+    documents = []
+    for number, row in table.rows.items():
+        try:
+            name, title, text = (cells.pick(row, keys) for keys in (_NAME_KEYS, ("title",), _TEXT_KEYS))
+        except ValueError as error:
+            table.fault(number, str(error))
+            continue
+        documents.append(
+            Document(name or f"{file}:{number}", f"{title}\n\n{text}" if title and text else title or text)
+        )
+    if documents and not any(document.text for document in documents):
+        raise BadInput(f'{table.name} has no documents. Each line should be like {{"id": "...", "text": "..."}}.')
+    table.close()
+    return documents

@@ -1,0 +1,78 @@
+"""Files as text and JSON, within the limits."""
+
+import gc
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from goldspan.schemas.errors import BadInput
+
+MAX_FILE_BYTES = 2 * 2**30
+MAX_ROW_CHARS = 16 * 2**20
+MAX_DEPTH = 64
+
+TOO_LONG = f"longer than the limit of {MAX_ROW_CHARS:,} characters; keep long texts in the corpus"
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+
+# A decimal keeps 1.10 as it was typed. Line breaks inside a text are common in files edited by hand.
+_decode = json.JSONDecoder(parse_float=Decimal, strict=False).decode
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadInput(f"{path} holds {size / 2**30:.1f} GiB, over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        check_size(path, path.stat().st_size)
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise BadInput(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with every line ending in `\\n`."""
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f'{path}, line {line}: the encoding is not UTF-8. Save the file as UTF-8 (in Excel, "CSV UTF-8" or .xlsx).'
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError."""
+    try:
+        value = _decode(text)
+        if "\\u" in text and _SURROGATE.search(text):
+            json.dumps(value, ensure_ascii=False, default=str).encode()
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise ValueError(f"{half} is half of a character; remove it") from None
+    except ArithmeticError:
+        raise ValueError("a number is out of range") from None
+    return value
+
+
+@contextmanager
+def bulk() -> Iterator[None]:
+    """Pause the cycle collector, which would otherwise take most of the time of making a million small objects."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,91 @@
+"""Any gold file, with its corpus, as a `GoldSet`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from goldspan.formats import readers, squad, trec
+from goldspan.formats.corpus import load_corpus, tidy
+from goldspan.formats.evidence import check_evidence
+from goldspan.formats.files import bulk, read_text
+from goldspan.formats.rows import golds_by_row
+from goldspan.formats.sources import Sources
+from goldspan.formats.table import Table, count
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Document, GoldSet
+from goldspan.schemas.spec.columns import Columns
+
+
+@bulk()
+def load_golds(source: Path | Iterable[Any], *, corpus: Path | None = None, columns: Columns | None = None) -> GoldSet:
+    """Read a gold file, a BEIR folder, rows or a DataFrame. `corpus` wins over one that comes with the golds."""
+    columns = columns or Columns()
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    bundled: Path | list[Document] | None = None
+    if path:
+        table, bundled, columns = _read(path, columns)
+    else:
+        table = _in_memory(source, columns)
+    documents, notes = list[Document](), list[str]()
+    if found := corpus or bundled:
+        skip = [path, edits_path(path)] if path else []
+        documents, notes = tidy(found, table.name, []) if isinstance(found, list) else load_corpus(Path(found), skip)
+    sources = Sources(document.name for document in documents) if documents else Sources(None)
+    golds = list(golds_by_row(table, columns, sources).values())
+    goldset = GoldSet(golds, documents, notes=table.close() + notes)
+    if corpus and isinstance(bundled, list):
+        _rehome(goldset, sources)
+    if path and edits_path(path).exists():
+        _apply_edits(goldset, edits_path(path))
+    if not goldset.golds:
+        raise BadInput(f"{table.name} holds no golds. Add a row with a question.")
+    if documents:
+        check_evidence(goldset)
+    return goldset
+
+
+def edits_path(path: Path) -> Path:
+    """Where changes are kept for a gold file that is not in our format."""
+    path = path.resolve()
+    return path.parent / f"{path.name}.edits.jsonl"
+
+
+def _read(path: Path, columns: Columns) -> tuple[Table, Path | list[Document] | None, Columns]:
+    """The rows, the corpus that comes with them, and the settings that apply: none, for a format with fixed keys."""
+    if path.is_dir() or trec.is_qrels(path):
+        qrels = trec.find_qrels(path) if path.is_dir() else path
+        corpus = trec.beir_folder(qrels) / "corpus.jsonl"
+        return trec.read_qrels(qrels), corpus if corpus.exists() else None, Columns()
+    document = readers.read(path, columns)
+    if squad.is_squad(document):
+        return *squad.read_squad(document, str(path)), Columns()
+    return readers.as_table(document, str(path), columns), None, columns
+
+
+def _in_memory(source: Any, columns: Columns) -> Table:
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return readers.from_frame(source)
+    for method in ("to_pylist", "to_dicts"):
+        if hasattr(source, method):
+            return readers.from_rows(getattr(source, method)(), "The table")
+    if isinstance(source, dict):
+        return readers.as_table(source, "The golds", columns)
+    if not isinstance(source, Iterable):
+        raise BadInput(f"The golds should be a path, rows or a DataFrame, not {type(source).__name__}.")
+    return readers.from_rows(source, "The list of golds")
+
+
+def _rehome(goldset: GoldSet, sources: Sources) -> None:
+    """The names and offsets of a bundled corpus mean nothing in another one, where the quotes may still be found."""
+    for gold in goldset.golds:
+        for piece in gold.evidence:
+            if piece.doc and piece.quote and not sources.matching(piece.doc):
+                piece.doc = piece.start = None
+
+
+def _apply_edits(goldset: GoldSet, path: Path) -> None:
+    table = readers.json_lines(read_text(path), str(path))
+    edits = {gold.id: gold for gold in golds_by_row(table, Columns()).values()}
+    goldset.notes += [*table.close(), f"{path}: took {count(len(edits), 'gold')} added or corrected in review."]
+    goldset.golds = list(({gold.id: gold for gold in goldset.golds} | edits).values())

@@ -1,0 +1,42 @@
+"""Stable ids."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+
+import orjson
+
+from goldspan.formats.table import Table, clip
+from goldspan.schemas.records import Fields
+
+
+def input_id(value: str | Fields) -> str:
+    data = (
+        value.encode(errors="replace") if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    )
+    return sha256(data).hexdigest()[:16]
+
+
+class Ids:
+    """Gives each row of a table its own id, or else one made from its input."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._taken: dict[str, int] = {}
+        self._occurrences: dict[str, int] = {}
+
+    def claim(self, id: str, number: int) -> None:
+        first = self._taken.setdefault(id, number)
+        if first != number:
+            self._table.fault(
+                number, f"duplicate id {clip(id)!r}, first on {self._table.place(first)}; give each its own"
+            )
+
+    def make(self, inputs: Iterable[str | Fields]) -> Iterable[str]:
+        """Call it once every id in the file is claimed, since a made id gives way to those."""
+        for value in inputs:
+            id = base = input_id(value)
+            while id in self._taken:
+                self._occurrences[base] = self._occurrences.get(base, 1) + 1
+                id = f"{base}-{self._occurrences[base]}"
+            self._taken[id] = 0
+            yield id

@@ -1,0 +1,118 @@
+"""Outputs that were produced elsewhere: rows, SQuAD predictions or a TREC run."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from goldspan.formats import cells, readers, trec
+from goldspan.formats.columns import output_columns
+from goldspan.formats.files import bulk
+from goldspan.formats.ids import Ids
+from goldspan.formats.names import kind
+from goldspan.formats.rows import drop_archived, read_input
+from goldspan.formats.table import Row, Table
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Fields, Gold, Output
+from goldspan.schemas.spec.columns import Columns
+
+
+@dataclass(slots=True)
+class OutputSet:
+    """Outputs by gold id, and one-line reports of how the file was read."""
+
+    outputs: dict[str, Output]
+    notes: list[str] = field(default_factory=list)
+
+
+@bulk()
+def load_outputs(path: Path, *, columns: Columns | None = None, golds: Iterable[Gold] = ()) -> OutputSet:
+    """A row with no id goes to the gold with the same question, or else gets the id that it would get as a gold."""
+    path, columns = Path(path), columns or Columns()
+    if trec.is_run(path):
+        return OutputSet(trec.read_run(path))
+    table = _table(readers.read(path, columns), str(path), columns)
+    if not table.rows:
+        table.close()
+        raise BadInput(f"{path} holds no outputs.")
+    parts = output_columns(table, columns)
+    drop_archived(table)
+    ids, outputs = Ids(table), {}
+    unnamed: list[tuple[str | Fields, Output | None]] = []
+    for number, row in table.rows.items():
+        if all(map(cells.empty, row.values())):
+            continue
+        try:
+            output = _output(row, parts, flat=table.flat)
+            if output is None:
+                table.blemish(number, "with no output")
+            if id := cells.text(row.get(parts.get("id", ""))):
+                ids.claim(id, number)
+                outputs[id] = output
+            elif question := read_input(row.get(parts.get("input", ""))):
+                unnamed.append((question, output))
+            else:
+                table.fault(number, "has neither an id nor a question; give it its gold's id")
+        except ValidationError as error:
+            first = error.errors()[0]
+            table.fault(number, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+        except ValueError as error:
+            table.fault(number, str(error))
+    if unnamed:
+        others = [gold for gold in golds if gold.id not in outputs]
+        known = dict(zip(Ids(table).make(gold.input for gold in others), others, strict=True))
+        for id, (_, output) in zip(ids.make(question for question, _ in unnamed), unnamed, strict=True):
+            outputs[known[id].id if id in known else id] = output
+    return OutputSet({id: output for id, output in outputs.items() if output is not None}, table.close())
+
+
+def _table(document: Any, name: str, columns: Columns) -> Table:
+    """SQuAD predictions are an object of answers by id; on one line of a JSONL file, they look like a row."""
+    if isinstance(document, Table) and len(document.rows) == 1 and not document.flat and not document.faults:
+        [row] = document.rows.values()
+        document = document if any(kind(str(column)) for column in row) else row
+    if isinstance(document, dict) and document and not any(kind(str(id)) in ("id", "question") for id in document):
+        if not any(isinstance(answer, dict | list) for answer in document.values()):
+            return readers.from_rows(({"id": id, "answer": answer} for id, answer in document.items()), name)
+    return readers.as_table(document, name, columns)
+
+
+def _output(row: Row, parts: dict[str, str], *, flat: bool) -> Output | None:
+    answer, passages, names = (row.get(parts.get(part, "")) for part in ("answer", "retrieved", "retrieved_docs"))
+    values: Row = {}
+    if passages is not None or names is not None:
+        chunks = [_chunk(item, parts["retrieved"]) for item in cells.items(passages)]
+        docs = [cells.text(name) for name in cells.items(names)]
+        if chunks and docs and len(chunks) != len(docs):
+            raise ValueError(f"{parts['retrieved']!r} and {parts['retrieved_docs']!r} differ in length")
+        values["retrieved"] = [
+            chunk | {"doc": doc} for chunk, doc in zip(chunks or [{}] * len(docs), docs, strict=False)
+        ] or chunks
+    if answer is None and not values:
+        return None
+    if "answer" in parts:
+        values["answer"] = _answer(cells.literal(answer) if flat and str(answer).startswith("{") else answer)
+    if row.get("deeper"):
+        values["deeper"] = [_chunk(item, "retrieved") for item in cells.items(row["deeper"])]
+    return Output(**values)
+
+
+def _answer(value: Any) -> str | Fields:
+    if isinstance(value, Mapping):
+        return dict(cells.plain(value))
+    if isinstance(value, list) and len(value) > 1:
+        raise ValueError("the answer should be a text or an object, not a list")
+    return cells.text(next(iter(value), "") if isinstance(value, list) else value)
+
+
+def _chunk(item: Any, column: str) -> Row:
+    if isinstance(item, Mapping):
+        doc, text = cells.pick(item, (*cells.DOC_KEYS, "id")), cells.pick(item, cells.TEXT_KEYS)
+        if not doc and not text and not item.keys() & {"doc", "text"}:
+            raise ValueError(f'each item of {column!r} needs a "doc" or a "text"')
+        return {"doc": doc, "text": text} | {name: item[name] for name in ("score", "start", "page") if name in item}
+    text = cells.text(item)
+    is_name = text.isascii() and len(text.split()) == 1 and "context" not in column.lower()
+    return {"doc": text} if is_name else {"text": text}

@@ -1,0 +1,181 @@
+"""A file of any format as a table of rows."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, parse_json, read_text
+from goldspan.formats.names import key, kind
+from goldspan.formats.table import Table, some
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.spec.columns import Columns
+
+_ASKING = ("question", "loose_question", "id")
+
+
+def read(path: Path, columns: Columns) -> Any:
+    """A `Table`, or for JSON and YAML the document, which may be one of several formats."""
+    return READERS.get(path.suffix.lower(), _unknown)(path, columns)
+
+
+def as_table(document: Any, name: str, columns: Columns) -> Table:
+    """The rows in a list, in a list under some key, in parallel arrays, or in an object keyed by id."""
+    if isinstance(document, Table):
+        return document
+    if isinstance(document, list):
+        return from_rows(document, name)
+    if not isinstance(document, dict) or not document:
+        raise BadInput(f"{name} holds no rows. It should be a list of objects, one for each question.")
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        names = [str(column) for column in document["columns"]]
+        return from_rows(
+            [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in document["data"]], name
+        )
+    asking = [value for column, value in document.items() if _asks(column, columns)]
+    lists = _row_lists(document)
+    if any(isinstance(value, str) for value in asking) and not any(_has_rows(rows, columns) for rows in lists.values()):
+        return from_rows([document], name)
+    if any(isinstance(value, list | dict) and _is_column(value) for value in asking) or (
+        sum(isinstance(value, list) and kind(str(column)) is not None for column, value in document.items()) > 1
+        and asking
+    ):
+        return _from_arrays(document, name)
+    if all(
+        isinstance(row, dict) and any(_asks(c, columns) or kind(str(c)) for c in row) for row in document.values()
+    ) and not any(_has_rows(rows, columns) for rows in lists.values()):
+        return from_rows([{"id": id, **row} for id, row in document.items()], name)
+    wanted = {place: rows for place, rows in lists.items() if _has_rows(rows, columns)} or lists
+    if not wanted:
+        raise BadInput(f"{name} holds no list of rows under any of its keys ({some(document, 10)}).")
+    return from_rows(wanted[choose(name, wanted, columns, "lists")], name)
+
+
+def choose(name: str, parts: Mapping[str, Any], columns: Columns, noun: str) -> str:
+    """The one part of a file that holds the rows."""
+    found = [part for part in parts if len(parts) == 1 or not columns.sheet or key(part) == key(columns.sheet)]
+    if len(found) != 1:
+        raise BadInput(
+            f"{name} has several {noun} of rows: {some(parts, 10)}. Choose one with --set columns.sheet=NAME."
+        )
+    return found[0]
+
+
+def from_rows(rows: Iterable[Any], name: str) -> Table:
+    table = Table(name)
+    for number, row in enumerate(rows, 1):
+        if type(row) is dict:
+            table.rows[number] = row
+        elif isinstance(row, BaseModel):
+            table.rows[number] = row.model_dump()
+        elif isinstance(row, Mapping):
+            table.rows[number] = dict(row)
+        elif isinstance(row, str):
+            table.rows[number] = {"input": row}
+        elif row is not None:
+            table.fault(number, 'should be an object, such as {"input": "...", "expected": "..."}')
+    return table
+
+
+def from_frame(frame: Any) -> Table:
+    """The rows of a pandas DataFrame."""
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
+    if not frame.columns.is_unique:
+        raise BadInput(
+            f"The DataFrame repeats a column: {some(frame.columns[frame.columns.duplicated()])}. Rename one."
+        )
+    table = from_rows(frame.astype(object).where(frame.notna(), None).to_dict("records"), "The DataFrame")
+    table.flat = True
+    return table
+
+
+def json_lines(text: str, name: str) -> Table:
+    table = Table(name, place="line {}".format)
+    for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_ROW_CHARS:
+            table.fault(number, TOO_LONG)
+        elif line and not line.isspace():
+            try:
+                row = parse_json(line)
+            except ValueError as error:
+                table.fault(number, _json_fault(error))
+                continue
+            if isinstance(row, dict):
+                table.rows[number] = row
+            else:
+                table.fault(number, "should be an object in braces")
+    return table
+
+
+def _json(path: Path, _: Columns) -> Any:
+    """Either suffix is put on either kind, so the text decides between one document and a row a line."""
+    text = read_text(path)
+    first, _, rest = text.lstrip().partition("\n")
+    one_a_line = first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")
+    if one_a_line or not first or (path.suffix.lower() != ".json" and first[0] != "[" and first.strip() != "{"):
+        return json_lines(text, str(path))
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise BadInput(f"{path}{line}: {_json_fault(error)}") from None
+
+
+def _json_fault(error: ValueError) -> str:
+    return (
+        f"not valid JSON ({error.msg}: column {error.colno})" if isinstance(error, json.JSONDecodeError) else str(error)
+    )
+
+
+def _unknown(path: Path, columns: Columns) -> Any:
+    return _json(path, columns)
+
+
+def _asks(column: Any, columns: Columns) -> bool:
+    return kind(str(column)) in _ASKING or key(str(column)) == key(columns.input or "?input")
+
+
+def _has_rows(rows: list[Any], columns: Columns) -> bool:
+    return any(_asks(column, columns) and kind(str(column)) != "id" for column in rows[0])
+
+
+def _is_column(values: list[Any] | dict[str, Any]) -> bool:
+    return bool(values) and not isinstance(
+        next(iter(values.values() if isinstance(values, dict) else values)), dict | list
+    )
+
+
+def _row_lists(document: dict[str, Any], prefix: str = "", depth: int = 3) -> dict[str, list[Any]]:
+    found = {}
+    for name, value in document.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            found[f"{prefix}{name}"] = value
+        elif isinstance(value, dict) and depth:
+            found |= _row_lists(value, f"{prefix}{name}.", depth - 1)
+    return found
+
+
+def _from_arrays(document: dict[str, Any], name: str) -> Table:
+    """Columns as lists, or as pandas writes them: objects keyed by the row's index."""
+    arrays = {column: values for column, values in document.items() if isinstance(values, list | dict)}
+    known = {column: len(values) for column, values in arrays.items() if kind(str(column)) and values}
+    if len(set(known.values())) > 1:
+        lengths = ", ".join(f"{column} has {length}" for column, length in known.items())
+        raise BadInput(f"{name}: the arrays differ in length ({lengths}). Give each one value for every question.")
+    size = max((known or {column: len(values) for column, values in arrays.items()}).values())
+    rows: dict[Any, dict[str, Any]] = {}
+    for column, values in arrays.items():
+        if len(values) == size:
+            for index, value in values.items() if isinstance(values, dict) else enumerate(values):
+                rows.setdefault(str(index), {})[column] = value
+    return from_rows(rows.values(), name)
+
+
+READERS: dict[str, Callable[[Path, Columns], Any]] = {
+    ".json": _json,
+    ".jsonl": _json,
+    ".ndjson": _json,
+}

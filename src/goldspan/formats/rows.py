@@ -1,0 +1,211 @@
+"""Rows as golds."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from goldspan.formats import cells
+from goldspan.formats.columns import gold_columns
+from goldspan.formats.files import MAX_ROW_CHARS
+from goldspan.formats.ids import Ids
+from goldspan.formats.names import key, kind
+from goldspan.formats.sources import Sources
+from goldspan.formats.table import Row, Table
+from goldspan.schemas.records import Fields, Gold, as_text
+from goldspan.schemas.spec.columns import Columns
+
+# Ragas numbers the contexts of a question that needs several.
+_HOP = re.compile(r"^<\d+-hop>\s*")
+
+
+def golds_by_row(table: Table, columns: Columns, sources: Sources | None = None) -> dict[int, Gold]:
+    """The gold of each sound row. The others leave their faults in the table."""
+    if not table.rows:
+        return {}
+    reader = _Reader(table, gold_columns(table, columns), sources or Sources(None))
+    drop_archived(table)
+    golds = {}
+    ids = Ids(table)
+    validate = Gold.__pydantic_validator__.validate_python
+    for number, row in table.rows.items():
+        values = reader.read(number, row)
+        if values:
+            if values["id"]:
+                ids.claim(values["id"], number)
+            if "input" in values:
+                golds[number] = validate(values)
+    unnamed = [gold for gold in golds.values() if not gold.id]
+    for gold, id in zip(unnamed, ids.make(gold.input for gold in unnamed), strict=True):
+        gold.id = id
+    seen: dict[str, int] = {}
+    for number, gold in golds.items():
+        if seen.setdefault(as_text(gold.input), number) != number:
+            table.blemish(number, "kept with the same question as an earlier row")
+    return golds
+
+
+def drop_archived(table: Table) -> None:
+    """Langfuse exports the items that were taken out of a dataset too."""
+    first = next(iter(table.rows.values()))
+    if "status" in first and any(key(str(name)) == "expectedoutput" for name in first):
+        for number in [number for number, row in table.rows.items() if row.get("status") == "ARCHIVED"]:
+            table.blemish(number, "left out as ARCHIVED")
+            del table.rows[number]
+
+
+def read_input(value: Any, *, ours: bool = False) -> str | Fields:
+    """A question, an object, or the question in a chat of one turn."""
+    if isinstance(value, Mapping):
+        return dict(cells.plain(value))
+    if not ours:
+        value = cells.literal(value)
+    if not isinstance(value, list):
+        return cells.text(value)
+    if len(value) == 1 and isinstance(value[0], str):
+        return cells.text(value[0])
+    if not all(isinstance(turn, dict) and "content" in turn for turn in value):
+        raise ValueError("should be a text or an object, not a list")
+    turns = [turn["content"] for turn in value if turn.get("role") != "system"]
+    return cells.text(turns[0]) if len(turns) == 1 and isinstance(turns[0], str) else {"messages": cells.plain(value)}
+
+
+@dataclass(slots=True)
+class _Reader:
+    table: Table
+    columns: dict[str, str]
+    sources: Sources
+    number: int = 0
+
+    def read(self, number: int, row: Row) -> Row | None:
+        """A gold's values. A row at fault gives only its id, and an empty row nothing."""
+        self.number = number
+        columns, sound = self.columns, True
+        values: Row = {"id": "", "input": "", "expected": None, "evidence": [], "tags": []}
+        for part, column in columns.items():
+            value = row.get(column)
+            if value is None:
+                continue
+            if type(value) is str and part in ("id", "input") and value[:1] != "[" and len(value) <= MAX_ROW_CHARS:
+                values[part] = value.strip()
+                continue
+            try:
+                values[part] = _PARTS[part](self, value)
+            except ValueError as error:
+                if part in ("id", "input", "expected", "answerable") or (part == column and not self.table.flat):
+                    self.table.fault(number, f"{column!r}: {error}")
+                    sound = False
+                else:
+                    self.table.blemish(number, f"whose {column!r} is left as scaffolding ({error})")
+        if sound and not values["input"]:
+            if all(map(cells.empty, row.values())):
+                return None
+            self.table.fault(number, f"no question in {columns['input']!r}; fill it in or remove the row")
+            sound = False
+        if not sound:
+            return {"id": values["id"]}
+        if values["expected"] is None and columns.get("expected") in row and values.get("answerable", True):
+            if row[columns["expected"]] is not None or columns["expected"] != "expected":
+                self.table.blemish(number, "with an empty answer, scored on retrieval and support only")
+        if values.get("source"):
+            values["evidence"] = self._with_sources(values["evidence"], values["source"])
+        return values
+
+    def id(self, value: Any) -> str:
+        return cells.text(value)
+
+    def input(self, value: Any) -> str | Fields:
+        return read_input(value, ours=self.columns["input"] == "input" and not self.table.flat)
+
+    def expected(self, value: Any) -> str | list[str] | Fields | None:
+        column = self.columns["expected"]
+        if type(value) is str and (value[:1] not in "[{" or (column == "expected" and not self.table.flat)):
+            return cells.text(value) or None
+        parsed = cells.literal(value)
+        if isinstance(parsed, Mapping):
+            return cells.plain(parsed, scaffolding=False) or None
+        if not isinstance(parsed, list | tuple) and not getattr(parsed, "ndim", 0):
+            return cells.text(parsed) or None
+        if isinstance(value, str) and parsed and not any(isinstance(item, str | dict | list) for item in parsed):
+            return cells.text(value)
+        answers = [self._alternative(item) for item in parsed]
+        if not all(answers):
+            self.table.blemish(self.number, "with an empty alternative answer, which is left out")
+        kept = [answer for answer in answers if answer]
+        # Facts are all required, where the items of any other list are alternatives.
+        if column != "expected" and kind(column.rpartition(".")[2]) == "facts":
+            return "\n".join(kept) or None
+        return kept or None
+
+    def _alternative(self, item: Any) -> str:
+        if isinstance(item, Mapping):
+            found = cells.pick(item, ("text", "answer", "content"))
+            if not found:
+                raise ValueError('a list should hold texts; put a list of objects under a key, as in {"items": [...]}')
+            return found
+        return cells.text(item[0] if isinstance(item, list) and len(item) == 1 else item)
+
+    def answerable(self, value: Any) -> bool:
+        return cells.empty(value) or cells.truth(value) != (kind(self.columns["answerable"]) == "unanswerable")
+
+    def tags(self, value: Any) -> list[str]:
+        value = cells.literal(value)
+        tags = re.split(r"[,;|\n]", value) if isinstance(value, str) else cells.items(value)
+        return list(dict.fromkeys(filter(None, map(cells.text, tags))))
+
+    def evidence(self, value: Any) -> list[Row]:
+        found = []
+        for item in cells.items(value):
+            if isinstance(item, dict):
+                piece = _piece(item)
+                if piece.get("grade", 1) > 0:
+                    found.append(piece)
+            elif quote := _HOP.sub("", cells.text(item)):
+                found.append({"quote": quote} if " " in quote or not self.sources.is_name(quote) else {"doc": quote})
+        return found if len(found) < 2 else list({tuple(piece.items()): piece for piece in found}.values())
+
+    def source(self, value: Any) -> list[Row]:
+        found = []
+        for item in cells.items(value):
+            piece = _piece(item) if isinstance(item, dict) else {"doc": cells.text(item)}
+            if piece.get("doc"):
+                names = self.sources.named(piece["doc"], sure=kind(self.columns["source"]) != "source")
+                found += [piece | {"doc": name} for name in names]
+                if not names:
+                    self.table.blemish(
+                        self.number, f"whose {self.columns['source']!r} names no document, and is left as scaffolding"
+                    )
+            elif piece.get("quote"):
+                found.append(piece)
+        return found
+
+    def _with_sources(self, evidence: list[Row], sources: list[Row]) -> list[Row]:
+        """Quotes say more than names do, so beside quotes a source only says where they stand, if that is clear."""
+        distinct = list({tuple(piece.items()): piece for piece in sources}.values())
+        if not evidence:
+            return distinct
+        return [{"doc": distinct[0].get("doc")} | piece for piece in evidence] if len(distinct) == 1 else evidence
+
+
+def _piece(item: Row) -> Row:
+    """One piece of evidence, in our keys or another tool's."""
+    if "doc" in item or "quote" in item:
+        doc, quote = item.get("doc"), item.get("quote")
+        doc, quote = "" if doc is None else cells.text(doc), "" if quote is None else cells.text(quote)
+    else:
+        doc, quote = cells.pick(item, cells.DOC_KEYS), cells.pick(item, cells.TEXT_KEYS)
+    piece: Row = {"doc": doc, "quote": quote} if doc and quote else {"doc": doc} if doc else {"quote": quote}
+    if not doc and not quote:
+        raise ValueError('each piece needs a "doc" or a "quote"')
+    for name in ("grade", "start"):
+        if item.get(name) is not None:
+            number = re.fullmatch(r"(-?\d{1,12})(?:\.0*)?", cells.text(item[name]))
+            if not number:
+                raise ValueError(f'"{name}" should be a whole number')
+            piece[name] = int(number[1])
+    return piece
+
+
+_PARTS = {
+    part: getattr(_Reader, part) for part in ("id", "input", "expected", "answerable", "tags", "evidence", "source")
+}

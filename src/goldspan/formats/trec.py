@@ -1,0 +1,141 @@
+"""TREC's qrels, topics and runs, and the BEIR folders that are built on them."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from math import isnan
+from pathlib import Path
+
+from goldspan.formats import cells
+from goldspan.formats.files import read_text
+from goldspan.formats.readers import json_lines
+from goldspan.formats.table import Table, count, some
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Chunk, Output
+
+_QRELS = re.compile(
+    r"\s*(?:query[-_]id\W+corpus[-_]id\W+score\b|[^\s,;{\[]+[ \t]+Q?[\d.]+[ \t]+\S+[ \t]+-?\d+[ \t]*$)", re.M | re.I
+)
+_RUN = re.compile(r"\s*[^\s,;{\[]+[ \t]+Q?\d+[ \t]+\S+[ \t]+\d+[ \t]+[-+.\de]+(?:[ \t]+\S+)?[ \t]*$", re.M | re.I)
+_TOPIC = re.compile(r"<num>\s*(?:Number:)?\s*([^\s<]+).*?<title>\s*(?:Topic:)?([^<]*)", re.S | re.I)
+_NOT_TREC = (".json", ".jsonl", ".yaml", ".yml", ".xlsx", ".parquet")
+
+
+def is_qrels(path: Path) -> bool:
+    return bool(_QRELS.match(_head(path)))
+
+
+def is_run(path: Path) -> bool:
+    return bool(_RUN.match(_head(path)))
+
+
+def find_qrels(folder: Path) -> Path:
+    """A BEIR folder's test judgements, or its only ones."""
+    found = sorted(
+        path for pattern in ("qrels/*", "*qrels*") for path in folder.glob(pattern) if path.is_file() and is_qrels(path)
+    )
+    tests = [path for path in found if "test" in path.name] or found
+    if not tests:
+        raise BadInput(
+            f"{folder} is a folder, but not a BEIR one: it has no qrels/test.tsv. Name the gold file itself."
+        )
+    if len(tests) > 1:
+        raise BadInput(f"{folder} has several sets of judgements: {some(tests)}. Name one as the gold file.")
+    return tests[0]
+
+
+def beir_folder(qrels: Path) -> Path:
+    return qrels.parent.parent if qrels.parent.name == "qrels" else qrels.parent
+
+
+def read_qrels(path: Path) -> Table:
+    """A row for each judged query, with its text if a file of queries or topics stands beside the judgements."""
+    table = Table(str(path), place="line {}".format)
+    topics: dict[str, tuple[int, dict[str, int]]] = {}
+    for number, fields in _lines(path, tabs=True):
+        if not topics and fields[-1].lower() == "score":
+            continue
+        if len(fields) not in (3, 4) or not re.fullmatch(r"-?\d{1,9}(\.0*)?", fields[-1]):
+            table.fault(number, "should hold a query id, an optional 0, a document id and a whole-number grade")
+            continue
+        grades, grade = topics.setdefault(fields[0], (number, {}))[1], int(float(fields[-1]))
+        if grades.setdefault(fields[-2], grade) != grade:
+            table.fault(number, "grades a document again, and differently; keep one judgement")
+    queries = _queries(path, table)
+    for topic, (number, grades) in topics.items():
+        evidence = [{"doc": doc, "grade": grade} for doc, grade in grades.items() if grade > 0]
+        table.rows[number] = {"id": topic, "input": queries.get(topic) or topic, "evidence": evidence}
+        if not evidence:
+            table.blemish(number, "starting a query with no relevant document, which has no ranking scores")
+    if untold := [topic for topic in topics if not queries.get(topic)]:
+        table.remarks.append(
+            f"no text for {count(len(untold), 'topic')} ({some(untold, 3)}), so the id is the input. That suits "
+            "--outputs; a pipeline needs a queries.tsv (id, tab, text) beside this file."
+        )
+    return table
+
+
+def read_run(path: Path) -> dict[str, Output]:
+    table = Table(str(path), place="line {}".format)
+    topics: dict[str, dict[str, float]] = {}
+    for number, fields in _lines(path):
+        try:
+            score = float(fields[4])
+        except (IndexError, ValueError):
+            score = float("nan")
+        if isnan(score):
+            table.fault(number, "should hold a query id, Q0, a document id, a rank, a score and the run's name")
+        elif fields[2] in topics.setdefault(fields[0], {}):
+            table.fault(number, "lists a document again for the same query; keep one")
+        else:
+            topics[fields[0]][fields[2]] = score
+    table.close()
+    outputs = {}
+    for topic, scores in topics.items():
+        # trec_eval ignores the rank column. It sorts by score, in single precision, and then by id, both falling.
+        ranked = sorted(zip(array("f", scores.values()), scores, strict=True), reverse=True)
+        outputs[topic] = Output(retrieved=[Chunk(doc=doc, score=scores[doc]) for _, doc in ranked])
+    return outputs
+
+
+def _head(path: Path) -> str:
+    if path.suffix.lower() in _NOT_TREC:
+        return ""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return re.sub(r"^#.*", "", file.read(4096), flags=re.M)
+    except OSError:
+        return ""
+
+
+def _lines(path: Path, *, tabs: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """With `tabs`, a line of three fields between tabs is BEIR's, whose ids may hold spaces."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        fields = [field.strip(' "') for field in line.split("\t")] if tabs and line.count("\t") == 2 else line.split()
+        if any(fields) and not line.startswith("#"):
+            yield number, fields
+
+
+def _queries(qrels: Path, table: Table) -> dict[str, str]:
+    beside = [path for path in sorted(beir_folder(qrels).iterdir()) if re.search("quer(y|ies)|topics", path.name, re.I)]
+    beside = [path for path in beside if path.is_file() and path.suffix not in (".gz", ".py") and not is_qrels(path)]
+    twins = [path for path in beside if re.sub("queries|topics", "qrels", path.stem) in (qrels.stem, qrels.name)]
+    found = twins or beside
+    if len(found) > 1:
+        table.remarks.append(f"{some(found)} could each hold the queries, so none is used. Keep one beside this file.")
+    if len(found) != 1:
+        return {}
+    text = read_text(found[0])
+    if found[0].name != "queries.jsonl":
+        table.remarks.append(f"took the queries from {found[0].name}.")
+    if not text.lstrip().startswith("{"):
+        pairs = _TOPIC.findall(text) or re.findall(r"^([^\s:]+)[ \t:]+(.+)", text, re.M)
+        return {topic: " ".join(query.split()) for topic, query in pairs}
+    rows, queries = json_lines(text, str(found[0])), {}
+    for number, row in rows.rows.items():
+        try:
+            queries[cells.pick(row, ("id", "queryid", "qid"))] = cells.pick(row, ("text", "query", "title"))
+        except ValueError as error:
+            rows.fault(number, str(error))
+    rows.close()
+    return queries
