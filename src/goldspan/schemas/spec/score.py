@@ -6,6 +6,14 @@ from goldspan.schemas.spec.section import Section
 
 
 class ScoreSettings(Section):
-    k: list[PositiveInt] | None = Field(None, description="Cut-offs of the ranking scores.")
-    use: list[str] | None = Field(None, description="Built-in names and `module:function`. Default: all that apply.")
-    judge: str | None = Field(None, description="`openai:MODEL` to judge `correct` and `hallucination_rate`.")
+    k: list[PositiveInt] | None = Field(
+        None,
+        description="Cut-offs of the ranking scores. Default: `retrieval.top_k`, and 10 where results go that deep.",
+    )
+    use: list[str] | None = Field(
+        None,
+        description="Built-in names, and your own scorers as `module:function`. Default: all built-ins that apply.",
+    )
+    judge: str | None = Field(
+        None, description="`openai:MODEL` to judge `correct` and `hallucination_rate`, in place of the keyless checks."
+    )

@@ -1,0 +1,11 @@
+"""The scores, the cause of each miss, and their means over a run."""
+
+from goldspan.metrics.abstention import abstains
+from goldspan.metrics.causes import CAUSES
+from goldspan.metrics.doc_names import doc_names
+from goldspan.metrics.evidence import evidence_ranges
+from goldspan.metrics.intervals import estimate
+from goldspan.metrics.scoring import Scored, Scoring
+from goldspan.metrics.tally import Tally
+
+__all__ = ["CAUSES", "Scored", "Scoring", "Tally", "abstains", "doc_names", "estimate", "evidence_ranges"]

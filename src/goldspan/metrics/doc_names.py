@@ -1,0 +1,62 @@
+"""Which document a name means, when a pipeline and a gold file spell its path differently."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+from urllib.parse import unquote
+
+from goldspan.schemas.records import Gold
+
+_FRAGMENT = re.compile(r"#[^/]*$")
+
+
+def _suffixes(name: str) -> list[str]:
+    """The path and each of its tails, longest first."""
+    parts = [part for part in unicodedata.normalize("NFC", name).replace("\\", "/").split("/") if part not in ("", ".")]
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def doc_names(golds: Iterable[Gold], corpus: Iterable[str] = ()) -> frozenset[str]:
+    """The names of all known documents: the corpus's, and those that only the evidence has."""
+    known = DocNames(frozenset(corpus))
+    named = {piece.doc for gold in golds for piece in gold.evidence if piece.doc}
+    return known.names | {name for name in named if not known.candidates(name)}
+
+
+class DocNames:
+    def __init__(self, names: frozenset[str]) -> None:
+        self.names = names
+
+    @cached_property
+    def _index(self) -> tuple[dict[str, str], dict[str, list[str]]]:
+        whole: dict[str, str] = {}
+        tails: dict[str, list[str]] = {}
+        for name in sorted(self.names):
+            for place, suffix in enumerate(_suffixes(name)):
+                if place:
+                    tails.setdefault(suffix, []).append(name)
+                else:
+                    whole[suffix] = name
+        return whole, tails
+
+    def candidates(self, name: str) -> list[str]:
+        """The known documents that a name may mean: the same path, those that end in it, or its longest tail."""
+        if name in self.names:
+            return [name]
+        whole, tails = self._index
+        # A link may be escaped, and may point into its page.
+        for spelling in dict.fromkeys((name, unquote(_FRAGMENT.sub("", name)))):
+            for place, suffix in enumerate(_suffixes(spelling)):
+                if suffix in whole:
+                    return [whole[suffix]]
+                if not place and suffix in tails:
+                    return tails[suffix]
+        return []
+
+    def resolve(self, name: str) -> str | None:
+        """The one known document that a name means, if there is just one."""
+        if name in self.names:
+            return name
+        found = self.candidates(name)
+        return found[0] if len(found) == 1 else None

@@ -1,0 +1,159 @@
+"""Which retrieved chunks hold a gold's evidence."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import lru_cache
+
+from goldspan.metrics.doc_names import DocNames, doc_names
+from goldspan.schemas.records import Chunk, Evidence, Gold
+from goldspan.text import UNSPACED, fold
+
+Range = tuple[int, int]
+
+# Half a quote this long identifies it anywhere in a chunk. A shorter half counts only where the chunk cuts the quote.
+_DISTINCTIVE = 40
+_INSIDE_WORD = re.compile(f"[^\\W{UNSPACED}]{{2}}")
+
+
+def _bare(text: str) -> str:
+    # Many loaders strip Markdown's emphasis, and so do people who copy from the rendered page.
+    return fold(text.replace("*", "").replace("`", ""))
+
+
+_plain = lru_cache(maxsize=8192)(_bare)
+
+
+def _find(part: str, text: str, whole_words: bool) -> int:
+    at = text.find(part)
+    while whole_words and at >= 0:
+        cuts_in = at > 0 and _INSIDE_WORD.match(text, at - 1)
+        if not cuts_in and not _INSIDE_WORD.match(text, at + len(part) - 1):
+            break
+        at = text.find(part, at + 1)
+    return at
+
+
+def _by_text(quote: str, text: str, same_doc: bool) -> Range | None:
+    """The part of a plain text that holds a plain quote."""
+    if not quote or not text:
+        return None
+    if (at := _find(quote, text, not same_doc and len(quote) < _DISTINCTIVE)) >= 0:
+        return at, at + len(quote)
+    if _find(text, quote, not same_doc) >= 0:
+        return 0, len(text)
+    half = (len(quote) + 1) // 2
+    if half < _DISTINCTIVE and not same_doc and " " not in quote and quote.isascii():
+        return None
+    head, tail = quote[:half], quote[-half:]
+    for size in range(len(quote) - 1, half - 1, -1) if head in text or tail in text else ():
+        if text.endswith(quote[:size]):
+            return len(text) - size, len(text)
+        if text.startswith(quote[-size:]):
+            return 0, size
+    if half >= _DISTINCTIVE and (at := max(text.find(head), text.find(tail))) >= 0:
+        return at, at + half
+    return None
+
+
+def _by_offsets(start: int, quote: str, chunk_start: int, text: str) -> Range | None:
+    low, high = max(start - chunk_start, 0), min(start + len(quote) - chunk_start, len(text))
+    return (low, high) if high > low and (2 * (high - low) >= len(quote) or high - low == len(text)) else None
+
+
+class Matcher:
+    """Matches chunks to one gold's evidence. `pieces` is that evidence, less repeats and what is graded irrelevant."""
+
+    def __init__(self, gold: Gold, names: DocNames) -> None:
+        self._names = names if names.names else DocNames(doc_names([gold]))
+        distinct = {(self._doc(p.doc), p.quote or None, p.start): p for p in gold.evidence if p.grade > 0}
+        self.pieces: list[Evidence] = list(distinct.values())
+        self.docs = [doc for doc, _, _ in distinct]
+        self._whole = {doc: place for place, (doc, quote, _) in enumerate(distinct) if not quote}
+        self._quoted = [place for place, piece in enumerate(self.pieces) if piece.quote]
+
+    def _doc(self, name: str | None) -> str | None:
+        return (self._names.resolve(name) or name) if name else None
+
+    def hits(self, chunks: Sequence[Chunk]) -> list[list[int]]:
+        """For each rank, the pieces first found there. Where evidence is whole documents, so are the ranks."""
+        if not self._quoted:
+            chunks = list({chunk.doc or place: chunk for place, chunk in enumerate(chunks)}.values())
+        found: set[int] = set()
+        ranks = []
+        for chunk, doc in zip(chunks, self._sources(chunks), strict=True):
+            new = [place for place in self._quoted if place not in found and self._locate(place, chunk, doc)]
+            if doc in self._whole and doc is not None and self._whole[doc] not in found:
+                new.append(self._whole[doc])
+            elif not self._quoted and doc in self._whole and doc is not None:
+                continue
+            found.update(new)
+            ranks.append(new)
+        return ranks
+
+    def _sources(self, chunks: Sequence[Chunk]) -> list[str | None]:
+        """Each chunk's document. A name that two different retrieved paths both end in is neither's."""
+        docs = [self._names.resolve(chunk.doc) for chunk in chunks]
+        paths: dict[str | None, set[str]] = {}
+        for chunk, doc in zip(chunks, docs, strict=True):
+            if doc and doc != chunk.doc:
+                paths.setdefault(doc, set()).add(chunk.doc.partition("#")[0])
+        if not paths:
+            return docs
+        return [
+            doc if doc == chunk.doc or len(paths.get(doc, ())) == 1 else None
+            for chunk, doc in zip(chunks, docs, strict=True)
+        ]
+
+    def _locate(self, place: int, chunk: Chunk, doc: str | None) -> Range | None:
+        piece, wanted = self.pieces[place], self.docs[place]
+        if not piece.quote or (doc and wanted and doc != wanted):
+            return None
+        same_doc = doc is not None and doc == wanted
+        if same_doc and piece.start is not None and chunk.start is not None:
+            return _by_offsets(piece.start, piece.quote, chunk.start, chunk.text)
+        return _by_text(_plain(piece.quote), _plain(chunk.text), same_doc)
+
+    def ranges(self, chunk: Chunk) -> list[Range]:
+        doc = self._names.resolve(chunk.doc)
+        if doc is not None and doc in self._whole:
+            return [(0, len(chunk.text))]
+        ranges = []
+        for place in self._quoted:
+            if found := self._locate(place, chunk, doc):
+                exact = doc and doc == self.docs[place] and None not in (self.pieces[place].start, chunk.start)
+                ranges.append(found if exact else _unfolded(found, chunk.text))
+        return ranges
+
+
+def _unfolded(found: Range, text: str) -> Range:
+    """A range of the plain form of a text, as a range of the text itself."""
+    plain_starts, spans, size = [], [], 0
+    for word in re.finditer(r"\S+", text):
+        if plain := _bare(word[0]):
+            plain_starts.append(size)
+            spans.append((*word.span(), len(plain)))
+            size += len(plain) + 1
+
+    def offset(at: int, is_end: bool) -> int:
+        place = bisect_right(plain_starts, at - is_end) - 1
+        start, end, length = spans[place]
+        if length == end - start:
+            return min(start + at - plain_starts[place], end)
+        return end if is_end else start
+
+    return offset(found[0], False), offset(found[1], True)
+
+
+def evidence_ranges(gold: Gold, chunk: Chunk, docs: frozenset[str] = frozenset()) -> list[Range]:
+    """The ranges of `chunk.text` that hold the gold's evidence, in order and apart; all of it for a whole document."""
+    merged: list[Range] = []
+    for start, end in sorted(Matcher(gold, _doc_names(docs)).ranges(chunk)):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+_doc_names = lru_cache(maxsize=2)(DocNames)

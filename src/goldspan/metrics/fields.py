@@ -1,0 +1,156 @@
+"""Scores for fields extracted from a document."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from goldspan.metrics.marks import Mark, Marks, overlap
+from goldspan.metrics.values import Source, Value
+from goldspan.schemas.records import Fields, Gold
+
+_Row = dict[str, list[Value]]
+
+
+@dataclass(slots=True)
+class _Field:
+    """One field of one item. `firsts` says, for each place where it is expected, whether the first value was right."""
+
+    right: int = 0
+    missing: list[Value] = field(default_factory=list)
+    wrong: list[Value] = field(default_factory=list)
+    firsts: list[bool] = field(default_factory=list)
+
+
+def as_fields(answer: str | Fields) -> Fields:
+    """An answer's fields. A model's reply may hold them as JSON, with a code fence or a remark around it."""
+    if not isinstance(answer, str):
+        return answer
+    try:
+        parsed: Fields = orjson.loads(answer[answer.find("{") : answer.rfind("}") + 1])
+    except orjson.JSONDecodeError:
+        return {}
+    return parsed
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The values inside nested objects and lists, less the empty ones and the scaffolding."""
+    if isinstance(value, dict):
+        value = list(_members(value).values())
+    if isinstance(value, list | tuple):
+        for member in value:
+            yield from leaves(member)
+    elif value is not None and str(value).strip():
+        yield value
+
+
+def _members(value: dict[Any, Any]) -> Fields:
+    return {str(key): member for key, member in value.items() if not str(key).startswith("_")}
+
+
+def _split(value: Any) -> tuple[list[Fields], list[Value]]:
+    """A field's objects, and its plain values."""
+    members = value if isinstance(value, list | tuple) else [value]
+    objects = [_members(member) for member in members if isinstance(member, dict)]
+    return objects, [Value(leaf) for member in members if not isinstance(member, dict) for leaf in leaves(member)]
+
+
+def _take(value: Value, pool: list[Value]) -> bool:
+    """Remove a value's equal from the pool, if it has one."""
+    for place, other in enumerate(pool):
+        if value.equals(other):
+            del pool[place]
+            return True
+    return False
+
+
+def _compare(expected: Any, given: Any, path: str, fields: dict[str, _Field]) -> None:
+    (wanted_rows, wanted), (given_rows, values) = _split(expected), _split(given)
+    if wanted or values:
+        tally = fields[path]
+        if wanted:
+            tally.firsts.append(bool(values) and any(map(values[0].equals, wanted)))
+        wrong = [value for value in values if not _take(value, wanted)]
+        tally.right += len(values) - len(wrong)
+        tally.wrong += wrong
+        tally.missing += wanted
+    for wanted_row, given_row in _align(wanted_rows, given_rows):
+        spelling = {key.casefold(): key for key in wanted_row}
+        given_row = {key if key in wanted_row else spelling.get(key.casefold(), key): v for key, v in given_row.items()}
+        for key in wanted_row | given_row:
+            _compare(wanted_row.get(key), given_row.get(key), f"{path}.{key}" if path else key, fields)
+
+
+def _align(wanted: list[Fields], given: list[Fields]) -> list[tuple[Fields, Fields]]:
+    """Pair up the objects of two lists, the most alike first, so that a price counts only beside its own item."""
+    pairs: dict[int, int] = {0: 0} if len(wanted) == len(given) == 1 else {}
+    if wanted and given and not pairs:
+        ours, theirs = ([_row(row) for row in rows] for rows in (wanted, given))
+        ranked = sorted((-_likeness(a, b), i, j) for i, a in enumerate(ours) for j, b in enumerate(theirs))
+        taken = set()
+        for _, i, j in ranked:
+            if i not in pairs and j not in taken:
+                pairs[i] = j
+                taken.add(j)
+    spare = [row for j, row in enumerate(given) if j not in pairs.values()]
+    return [(row, given[pairs[i]] if i in pairs else {}) for i, row in enumerate(wanted)] + [({}, row) for row in spare]
+
+
+def _row(row: Fields) -> _Row:
+    return {key.casefold(): [Value(leaf) for leaf in leaves(member)] for key, member in row.items()}
+
+
+def _likeness(ours: _Row, theirs: _Row) -> int:
+    return sum(any(map(value.equals, theirs.get(key, ()))) for key, values in ours.items() for value in values)
+
+
+def _document(gold: Gold, context: list[str]) -> Source | None:
+    texts = [str(leaf) for leaf in leaves(gold.input)]
+    # An input of one word is a file name or an id, and the pipeline read the document itself.
+    if not context and all(len(text.split()) < 2 and text.isascii() for text in texts):
+        return None
+    return Source("\n".join([*texts, *context]))
+
+
+def field_marks(gold: Gold, answer: Fields, context: list[str] | None) -> Marks:
+    """With a `context`, which may be empty, wrong values are also looked for in it and in the gold's input."""
+    fields: dict[str, _Field] = defaultdict(_Field)
+    expected = gold.expected if isinstance(gold.expected, dict) and gold.answerable else None
+    _compare(expected or {}, answer, "", fields)
+    document = _document(gold, context) if context is not None else None
+    invented: list[str] = []
+    details: Fields = {}
+    for path, one in fields.items():
+        details[path] = detail = _measure([one]) | {
+            "missing": [value.raw for value in one.missing],
+            "wrong": [value.raw for value in one.wrong],
+        }
+        if document and (given := one.right + len(one.wrong)):
+            # A yes or a no is a conclusion, and stands in no document.
+            absent = [v.raw for v in one.wrong if not isinstance(v.raw, bool) and not document.contains(v)]
+            detail["hallucination_rate"] = len(absent) / given
+            invented += [f"{path}: {raw}" for raw in absent]
+
+    whole = _measure(list(fields.values()))
+    marks: Marks = {}
+    if expected is not None:
+        counts = {name: whole[name] for name in ("tp", "fp", "fn")}
+        marks = {name: Mark(whole.get(name, whole["f1"])) for name in ("precision", "recall", "top1")}
+        marks["f1"] = Mark(whole["f1"], counts | {"fields": details})
+        marks["exact_match"] = Mark(float(whole["f1"] == 1))
+        marks["correct"] = marks["exact_match"]
+    if document:
+        given = whole["tp"] + whole["fp"]
+        marks["hallucination_rate"] = Mark(len(invented) / (given or 1), {"unsupported": invented, "values": given})
+    return marks
+
+
+def _measure(fields: list[_Field]) -> Fields:
+    right = sum(one.right for one in fields)
+    wrong, missing = sum(len(one.wrong) for one in fields), sum(len(one.missing) for one in fields)
+    measured = {"tp": right, "fp": wrong, "fn": missing, **overlap(right, right + wrong, right + missing)}
+    if firsts := [first for one in fields for first in one.firsts]:
+        measured["top1"] = sum(firsts) / len(firsts)
+    return measured

@@ -1,0 +1,174 @@
+"""A run's means, breakdowns, causes and notes, gathered batch by batch."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from math import fsum
+from textwrap import shorten
+
+from goldspan.metrics.causes import CAUSES
+from goldspan.metrics.fields import field_marks
+from goldspan.metrics.intervals import estimate
+from goldspan.metrics.scoring import Scored, Scoring
+from goldspan.schemas.records import HEADLINE_SCORES, Chunk, Evidence, Gold, Result, Score
+from goldspan.schemas.runs import Estimate, Summary
+
+
+class _Column:
+    """One score's values, at twelve bytes each."""
+
+    def __init__(self) -> None:
+        self.places = array("i")
+        self.values = array("d")
+
+    def add(self, place: int, value: float) -> None:
+        self.places.append(place)
+        self.values.append(value)
+
+    def by_gold(self) -> dict[int, float]:
+        """Repeats of a gold are not independent, so they are averaged first."""
+        means = dict(zip(self.places, self.values, strict=True))
+        if len(means) == len(self.values):
+            return means
+        repeats = defaultdict(list)
+        for place, value in zip(self.places, self.values, strict=True):
+            repeats[place].append(value)
+        return {place: fsum(values) / len(values) for place, values in repeats.items()}
+
+
+class Tally:
+    def __init__(self, scoring: Scoring, golds: Sequence[Gold]) -> None:
+        self._spec, self._selection = scoring.spec, scoring.selection
+        self._users = [user.name for user in self._selection.users]
+        self._golds = golds
+        self._places = {gold.id: place for place, gold in enumerate(golds)}
+        self._scores: dict[str, _Column] = defaultdict(_Column)
+        self._fields: dict[str, dict[str, _Column]] = defaultdict(lambda: defaultdict(_Column))
+        self._causes: Counter[str | None] = Counter()
+        self._errors: Counter[str] = Counter()
+        self._first_error: dict[str, Score] = {}
+        # The items, as (place, repeat), that failed, that gave no answer, and that reported no retrieval.
+        self._failed: list[tuple[int, int]] = []
+        self._silent: list[tuple[int, int]] = []
+        self._blind: list[tuple[int, int]] = []
+        self._answers = self._retrieves = self._matched = False
+        self._ok = self._deepest = 0
+        self._unmatched: tuple[Evidence, Chunk] | None = None
+        self._owed: list[Score] | None = None
+
+    def add(self, pairs: Sequence[tuple[Gold, Result]], scored: Sequence[Scored]) -> None:
+        for (gold, result), one in zip(pairs, scored, strict=True):
+            place, output = self._places[gold.id], result.output
+            self._causes[one.cause] += 1
+            if result.status != "ok" or output is None:
+                self._failed.append((place, result.repeat))
+                continue
+            self._ok += 1
+            self._record(place, one.scores)
+            if output.answer is not None:
+                self._answers = True
+            elif gold.expected is not None or not gold.answerable:
+                self._silent.append((place, result.repeat))
+            if output.retrieves:
+                self._retrieves = True
+                self._deepest = max(self._deepest, len(output.retrieved))
+            elif gold.evidence:
+                self._blind.append((place, result.repeat))
+            if one.matched:
+                self._matched = True
+            elif one.matched is False and output.retrieved and not self._unmatched:
+                self._unmatched = next(piece for piece in gold.evidence if piece.grade > 0), output.retrieved[0]
+
+    def _record(self, place: int, scores: Iterable[Score]) -> None:
+        for score in scores:
+            if score.value is None:
+                self._errors[score.name] += 1
+                self._first_error.setdefault(score.name, score)
+                continue
+            self._scores[score.name].add(place, score.value)
+            if score.name == "f1" and score.details and "fields" in score.details:
+                self._record_fields(place, score.details["fields"])
+
+    def _record_fields(self, place: int, fields: dict[str, dict[str, float]]) -> None:
+        for path, detail in fields.items():
+            for name in HEADLINE_SCORES:
+                if name in detail:
+                    self._fields[path][name].add(place, detail[name])
+
+    def owed(self) -> list[Score]:
+        """The scores of the items that failed, or that left out a part which the pipeline gives for others."""
+        if self._owed is not None:
+            return self._owed
+        self._owed = []
+        about_answer, about_retrieval = self._selection.about_answer, self._selection.about_retrieval
+        answers, retrieves = self._answers or not self._ok, self._retrieves or not self._ok
+        users = [name for name in self._users if name in self._scores or name in self._errors or not self._ok]
+        for place, repeat in self._failed:
+            gold = self._golds[place]
+            names = [*(about_answer(gold) if answers else ()), *(about_retrieval(gold) if retrieves else ()), *users]
+            self._owe(place, repeat, names, 0.0)
+        for place, repeat in self._silent if answers else ():
+            self._owe(place, repeat, about_answer(self._golds[place]), float(not self._golds[place].answerable))
+        for place, repeat in self._blind if retrieves else ():
+            self._owe(place, repeat, about_retrieval(self._golds[place]), 0.0)
+        return self._owed
+
+    def _owe(self, place: int, repeat: int, names: list[str], value: float) -> None:
+        gold = self._golds[place]
+        scores = [Score(gold.id, repeat, name, value) for name in names]
+        self._record(place, scores)
+        self.owed().extend(scores)
+        if "f1" in names and gold.answerable and isinstance(gold.expected, dict):
+            self._record_fields(place, (field_marks(gold, {}, None)["f1"].details or {})["fields"])
+
+    def fill(self, summary: Summary) -> None:
+        self.owed()
+        names = dict.fromkeys((*HEADLINE_SCORES, *self._selection.names, *self._users))
+        summary.scores = {}
+        tags: dict[str, dict[str, Estimate]] = defaultdict(dict)
+        for name in filter(self._scores.__contains__, names):
+            means = self._scores[name].by_gold()
+            summary.scores[name] = estimate(list(means.values()))
+            tagged = defaultdict(list)
+            for place, mean in means.items():
+                if gold_tags := self._golds[place].tags:
+                    for tag in set(gold_tags):
+                        tagged[tag].append(mean)
+            for tag, values in tagged.items():
+                tags[tag][name] = estimate(values)
+        summary.tags = dict(sorted(tags.items()))
+        summary.fields = {
+            path: {
+                name: estimate(list(columns[name].by_gold().values())) for name in HEADLINE_SCORES if name in columns
+            }
+            for path, columns in sorted(self._fields.items())
+        }
+        summary.causes = {cause: self._causes[cause] for cause in CAUSES if self._causes[cause]}
+        summary.notes = [*summary.notes, *self._notes()]
+
+    def _notes(self) -> Iterable[str]:
+        for name, count in self._errors.items():
+            first = self._first_error[name]
+            yield (
+                f"{name} could not be computed for {count} of {self._ok} items, which its mean leaves out. "
+                f"The first was {first.gold_id}: {(first.details or {}).get('error')}"
+            )
+        if self._unmatched and not self._matched:
+            piece, chunk = self._unmatched
+            yield (
+                "No retrieved chunk matched any evidence, by name or by text, so the two may name documents "
+                f"differently. Evidence: {_example(piece.doc, piece.quote)}. Retrieved: {_example(chunk.doc, chunk.text)}."
+            )
+        depth = self._spec.retrieval.top_k if self._spec.builtin else self._deepest
+        if self._retrieves and (beyond := [k for k in self._selection.chosen_cuts if k > depth]):
+            limit = f"retrieval.top_k = {depth}" if self._spec.builtin else f"the {depth} results of the longest list"
+            yield (
+                f"k = {', '.join(map(str, beyond))} is above {limit}, so the missing ranks count as misses. "
+                "Lower k, or raise top_k."
+            )
+        if self._ok and not self._scores and not self._errors:
+            yield "No score applies: answers are scored against `expected`, and retrieved chunks against `evidence`."
+
+
+def _example(doc: str | None, text: str | None) -> str:
+    return ", ".join([f"doc {doc!r}"] * bool(doc) + [f"text {shorten(text or '', 400)[:60]!r}"] * bool(text))
