@@ -1,21 +1,47 @@
 """`[retrieval]` and `[generation]`: the built-in agent."""
 
 from typing import Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from goldspan.schemas.spec.section import Section
 
 
 class Retrieval(Section):
-    method: Literal["dense", "bm25", "hybrid"] = Field("hybrid", description="`bm25` needs no model.")
+    method: Literal["dense", "bm25", "hybrid"] = Field(
+        "hybrid", description="`dense` searches by meaning, `bm25` by words and with no model, `hybrid` by both."
+    )
     top_k: int = Field(4, ge=1, description="Chunks retrieved for each question.")
-    chunk_chars: int = Field(1000, ge=50, description="The greatest length of a chunk.")
+    chunk_chars: int = Field(1000, ge=50, description="The greatest length of a chunk, in characters.")
     language: str = Field("en", description="Stemming and stop words, here and in the scores.")
-    embedder: str = Field("local", description="`local`, a model folder, or `openai:MODEL`.")
-    chroma_url: str | None = Field(None, description="A Chroma server to hold the index, in place of the store.")
+    embedder: str = Field(
+        "local", description="`local` (all-MiniLM-L6-v2), a folder with an ONNX model, or `openai:MODEL`."
+    )
+    chroma_url: str | None = Field(
+        None, description="A Chroma server that holds the dense index, such as `http://localhost:8000`."
+    )
+
+    @field_validator("chroma_url")
+    @classmethod
+    def _plain_address(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        address = urlsplit(url)
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+            raise ValueError("give an address such as http://localhost:8000")
+        # The spec is stored with each run.
+        if "@" in address.netloc:
+            raise ValueError("the URL holds credentials; put a token in CHROMA_API_KEY instead")
+        return url.rstrip("/")
 
 
 class Generation(Section):
-    model: str = Field("extractive", description="`extractive`, or `openai:MODEL` at `OPENAI_BASE_URL`.")
-    prompt: str | None = Field(None, description="Replaces the prompt; holds `{question}` and `{context}`.")
+    model: str = Field(
+        "extractive", description="`extractive` quotes the best sentence; `openai:MODEL` asks at `OPENAI_BASE_URL`."
+    )
+    prompt: str | None = Field(
+        None, description="Replaces the chat model's prompt; holds `{question}` and `{context}`."
+    )
+    temperature: float = Field(0, ge=0, le=2, description="The chat model's temperature.")
+    max_tokens: int | None = Field(None, ge=1, description="The longest reply, in tokens. Default: the server's limit.")

@@ -1,0 +1,102 @@
+"""Search by meaning: Chroma proposes the nearest chunks, and their exact cosines rank them."""
+
+import weakref
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goldspan.rag import chroma
+from goldspan.rag.embedders import Vectors
+from goldspan.rag.shelf import Shelved, fingerprint
+from goldspan.rag.vector_cache import KEY_BYTES, Progress, VectorCache
+
+Rows = NDArray[np.intp]
+
+SAMPLE = 2048
+
+
+class DenseIndex:
+    """`breadth` is how many chunks Chroma proposes for a question. With `url`, a server holds the collection."""
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        vectors: VectorCache,
+        cache: Path,
+        *,
+        breadth: int,
+        url: str | None,
+        progress: Progress | None,
+    ) -> None:
+        self._breadth, self._url = min(breadth, len(texts)), url
+        self._collection: Any = None
+        key = fingerprint([vectors.embedder.identity, *texts])
+        server, served = chroma.server_client(url) if url else None, False
+        if url:
+            with chroma.server_errors(url):
+                self._collection = chroma.open_collection(server, key)
+                served = self._collection.count() == len(texts)
+                chroma.expire_others(server, self._collection)
+        if not served and not cache.exists():
+            # A refused key or model shows now, before anything is written.
+            vectors.get(texts[:1])
+
+        def build(folder: Path) -> None:
+            if url and served:
+                with chroma.server_errors(url):
+                    matrix = chroma.download(server, self._collection, len(texts))
+            else:
+                matrix = np.stack([embedding.vector for embedding in vectors.get(texts, progress)])
+            np.save(folder / "vectors.npy", matrix)
+            (folder / "keys").write_bytes(b"".join(map(vectors.key, texts)))
+            if not url:
+                with chroma.folder_client(folder / "chroma") as client:
+                    chroma.fill(client, chroma.open_collection(client, key), matrix)
+            vectors.evict(keep=_keys_in_use(cache / "dense"))
+
+        self.shelved = Shelved(cache / "dense", f"{key}-served" if url else key, build)
+        self._vectors: Vectors = np.asarray(np.load(self.shelved.path / "vectors.npy", mmap_mode="r"))
+        self._sample = np.ascontiguousarray(self._vectors[:: -(-len(texts) // SAMPLE)])
+        if url and not served:
+            with chroma.server_errors(url):
+                chroma.fill(server, self._collection, self._vectors)
+        # Chroma would propose every chunk of a tiny corpus, which is not worth the second that it takes to import.
+        elif not url and len(texts) > breadth:
+            client = chroma.folder_client(self.shelved.path / "chroma")
+            weakref.finalize(self, client.close)
+            self._collection = chroma.open_collection(client, key)
+
+    def nearest(self, questions: Sequence[Vectors]) -> list[Rows]:
+        """For each question, the rows of its nearest chunks, in ascending order."""
+        if self._collection is None:
+            return [np.arange(len(self._vectors))] * len(questions)
+        with chroma.server_errors(self._url) if self._url else nullcontext():
+            found = self._collection.query(np.stack(questions), n_results=self._breadth, include=[])
+        return [np.sort(np.array(ids, dtype=np.intp)) for ids in found["ids"]]
+
+    def scores(self, question: Vectors, rows: Rows) -> NDArray[np.float64]:
+        return _cosines(self._vectors[rows], question)
+
+    def typical_scores(self, question: Vectors) -> NDArray[np.float64]:
+        """The scores of an even sample of the corpus, against which a score is high or low."""
+        return _cosines(self._sample, question)
+
+
+def _cosines(vectors: Vectors, question: Vectors) -> NDArray[np.float64]:
+    # BLAS rounds a row differently by its place in the matrix, which would break ties between equal chunks.
+    return np.asarray(np.einsum("ij,j->i", vectors, question), np.float64)
+
+
+def _keys_in_use(shelf: Path) -> set[bytes]:
+    keys: set[bytes] = set()
+    for path in shelf.glob("*/index/keys"):
+        try:
+            packed = path.read_bytes()
+        except FileNotFoundError:  # another process has just pruned it
+            continue
+        keys.update(packed[at : at + KEY_BYTES] for at in range(0, len(packed), KEY_BYTES))
+    return keys

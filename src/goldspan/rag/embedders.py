@@ -1,0 +1,190 @@
+"""Texts as unit vectors: from an ONNX model on this machine, or from an OpenAI-compatible server."""
+
+import asyncio
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goldspan.rag.background import in_background
+from goldspan.rag.hub import MODEL, default_model
+from goldspan.rag.openai_api import PREFIX, ApiError, OpenAIModel
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.spec import Spec
+
+Vectors = NDArray[np.float32]
+Embedded = tuple[Vectors, list[int | None]]
+
+
+class Embedder(Protocol):
+    """`identity` changes whenever the vectors would. `step` is how many texts are worth one call of `embed`."""
+
+    name: str
+    identity: str
+    step: int
+    free: bool
+
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        """A vector and a token count for each text."""
+
+
+def open_embedder(spec: Spec) -> Embedder:
+    setting = spec.retrieval.embedder
+    if setting.startswith(PREFIX):
+        return OpenAIEmbedder(setting)
+    if setting == "local":
+        folder = default_model()
+        return OnnxEmbedder(folder, name=MODEL, revision=folder.name)
+    folder = spec.root / Path(setting).expanduser()
+    if not folder.is_dir():
+        raise BadInput(f"retrieval.embedder: {folder} is not a folder. Give `local`, a model folder or openai:MODEL.")
+    return OnnxEmbedder(folder, name=folder.resolve().name)
+
+
+def silence_onnxruntime() -> None:
+    """Its native code reports to Microsoft, unless this is set before it is imported."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+class OnnxEmbedder:
+    """A sentence-transformers model, exported to ONNX."""
+
+    step = 96
+    free = True
+
+    def __init__(self, folder: Path, *, name: str, revision: str | None = None) -> None:
+        silence_onnxruntime()
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        weights = next((path for path in (folder / "onnx/model.onnx", folder / "model.onnx") if path.is_file()), None)
+        vocabulary = folder / "tokenizer.json"
+        if weights is None or not vocabulary.is_file():
+            raise BadInput(f"retrieval.embedder: {folder} needs tokenizer.json, and model.onnx or onnx/model.onnx.")
+        options = onnxruntime.SessionOptions()
+        # A batch to a core is faster than a batch across cores, and the sums do not depend on the number of cores.
+        options.intra_op_num_threads = 1
+        try:
+            longest = _config(folder / "sentence_bert_config.json").get("max_seq_length") or 256
+            self._first_token = bool(_config(folder / "1_Pooling/config.json").get("pooling_mode_cls_token"))
+            tokenizer = Tokenizer.from_file(vocabulary)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(longest)
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+            outputs = [tensor.name for tensor in self._session.get_outputs()]
+            self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+            probe, neighbour = (self._tokenizer.encode("a short text").ids for _ in range(2))
+            neighbour.reverse()
+            # A quantized model scales a batch as a whole, so it gets one text at a time.
+            independent = np.array_equal(self._run([probe])[0], self._run([neighbour, probe])[1])
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise BadInput(f"retrieval.embedder: the model in {folder} cannot be run: {error}") from None
+        self._batch_tokens = 256 if independent else 1
+        self.name = name
+        content = revision or "".join(_file_digest(path) for path in (vocabulary, *sorted(_with_data(weights))))
+        self.identity = f"onnx {content} {longest} {self._first_token}"
+
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        tokens = [self._tokenizer.encode(text).ids for text in texts]
+        # Only texts of one length share a batch. With no padding, a vector is the same in any company.
+        by_length = defaultdict(list)
+        for row, ids in enumerate(tokens):
+            by_length[len(ids)].append(row)
+        batches = []
+        for length, rows in sorted(by_length.items(), reverse=True):
+            size = max(1, self._batch_tokens // max(1, length))
+            batches += [rows[at : at + size] for at in range(0, len(rows), size)]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+            pooled = np.concatenate(list(pool.map(self._run, ([tokens[row] for row in rows] for rows in batches))))
+        return _unit(pooled[np.argsort(np.concatenate(batches))]), [len(ids) for ids in tokens]
+
+    def _run(self, tokens: list[list[int]]) -> Vectors:
+        ids = np.array(tokens, dtype=np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states: Vectors = self._session.run([self._output], {name: known[name] for name in self._inputs})[0]
+        if states.ndim == 2:
+            return states
+        return states[:, 0] if self._first_token else np.asarray(states.mean(axis=1))
+
+
+class OpenAIEmbedder:
+    """The API limits tokens: 8,192 to a text and 300,000 to a request. Bytes stand in, as a token is never shorter."""
+
+    step = 1024
+    free = False
+    TEXT_BYTES = 8_000
+    REQUEST_BYTES = 280_000
+    REQUEST_TEXTS = 256
+
+    def __init__(self, setting: str) -> None:
+        self._model = OpenAIModel(setting, setting="retrieval.embedder", timeout=60)
+        self.name = self._model.name
+        self.identity = f"openai {self._model.base_url.rstrip('/')} {self.name}"
+        self._most = self.REQUEST_TEXTS
+
+    def embed(self, texts: Sequence[str]) -> Embedded:
+        batches: list[list[str]] = [[]]
+        size = 0
+        for text in texts:
+            cut = text.encode()[: self.TEXT_BYTES] or b" "
+            if len(batches[-1]) == self._most or size + len(cut) > self.REQUEST_BYTES:
+                batches.append([])
+                size = 0
+            batches[-1].append(cut.decode(errors="ignore"))
+            size += len(cut)
+        # The caller's thread may already run a loop, as a notebook's does.
+        rows = in_background(lambda: asyncio.run(self._requests(batches))).result()
+        return _unit(np.array([vector for vector, _ in rows], dtype=np.float32)), [tokens for _, tokens in rows]
+
+    async def _requests(self, batches: list[list[str]]) -> list[tuple[list[float], int | None]]:
+        slots = asyncio.Semaphore(4)
+
+        async def in_turn(texts: list[str]) -> list[tuple[list[float], int | None]]:
+            async with slots:
+                return await self._request(texts)
+
+        return [row for rows in await asyncio.gather(*map(in_turn, batches)) for row in rows]
+
+    async def _request(self, texts: list[str]) -> list[tuple[list[float], int | None]]:
+        try:
+            vectors, total = await self._model.embed(texts)
+        except ApiError as error:
+            if error.status not in (400, 413, 422) or len(texts) == 1:
+                raise
+            # Other servers take smaller batches than OpenAI's.
+            half = (len(texts) + 1) // 2
+            self._most = min(self._most, half)
+            return await self._request(texts[:half]) + await self._request(texts[half:])
+        if total is None:
+            return [(vector, None) for vector in vectors]
+        # The server counts the request as a whole; each text gets its part, by length.
+        ends = [0, *accumulate(map(len, texts))]
+        shares = [total * end // ends[-1] - total * start // ends[-1] for start, end in pairwise(ends)]
+        return list(zip(vectors, shares, strict=True))
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12), dtype=np.float32)
+
+
+def _config(path: Path) -> dict[str, Any]:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _with_data(weights: Path) -> list[Path]:
+    """A large model keeps its weights in a file beside it, such as model.onnx_data."""
+    return list(weights.parent.glob(f"{weights.name}*"))
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,63 @@
+"""The generation step: from a question and its chunks to an answer, as one llm span."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from goldspan.rag.extractive import best_sentence
+from goldspan.rag.openai_api import PREFIX, OpenAIModel
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Chunk
+from goldspan.schemas.spec import Spec
+from goldspan.text import fold
+from goldspan.tracing import span
+
+Generator = Callable[[str, Sequence[Chunk]], Awaitable[str]]
+
+PROMPT = """\
+Answer the question from the passages alone, in as few words as will do, and in the question's language.
+If they do not hold the answer, reply exactly: I don't know
+
+{context}
+
+Question: {question}"""
+
+_SLOT = re.compile(r"\{(question|context)\}")
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_ABSTENTIONS = ("i don't know", "i do not know")
+
+
+def open_generator(spec: Spec) -> Generator:
+    settings = spec.generation
+    if settings.prompt is not None and (missing := {"question", "context"} - set(_SLOT.findall(settings.prompt))):
+        raise BadInput(f"generation.prompt lacks {{{min(missing)}}}; it must hold {{question}} and {{context}}.")
+    if settings.model == "extractive":
+        return partial(_extract, spec.retrieval.language)
+    if not settings.model.startswith(PREFIX):
+        raise BadInput(f"generation.model is {settings.model!r}; give `extractive`, or {PREFIX}{settings.model}.")
+    model = OpenAIModel(settings.model, setting="generation.model", timeout=spec.run.timeout)
+    return partial(_chat, model, spec)
+
+
+async def _extract(language: str, question: str, chunks: Sequence[Chunk]) -> str:
+    with span("generate", type="llm", input=question) as step:
+        answer = best_sentence(question, chunks, language)
+        step.set_usage(model="extractive")
+        step.set_output(answer)
+    return answer
+
+
+async def _chat(model: OpenAIModel, spec: Spec, question: str, chunks: Sequence[Chunk]) -> str:
+    settings = spec.generation
+    context = "\n\n".join(f"[{rank}] {chunk.doc}\n{chunk.text}" for rank, chunk in enumerate(chunks, 1))
+    # One pass, so that braces in a prompt's JSON example, a question or a document stay as they are.
+    prompt = _SLOT.sub(lambda slot: question if slot[1] == "question" else context, settings.prompt or PROMPT)
+    with span("generate", type="llm", input=prompt) as step:
+        step.set_usage(model=model.name)
+        reply = await model.chat(
+            [{"role": "user", "content": prompt}], temperature=settings.temperature, max_tokens=settings.max_tokens
+        )
+        step.set_usage(model=reply.model, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+        step.set_output(reply.text)
+    answer = _THINKING.sub("", reply.text).strip()
+    return "" if fold(answer).strip(" .!\"'*") in _ABSTENTIONS else answer

@@ -1,0 +1,112 @@
+"""The corpus, indexed, and its best chunks for each of several questions."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from goldspan.rag.chunking import chunk_document
+from goldspan.rag.dense import DenseIndex, Rows
+from goldspan.rag.embedders import Embedder, open_embedder
+from goldspan.rag.openai_api import ApiError
+from goldspan.rag.vector_cache import Embedding, Progress, VectorCache
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Chunk, Document
+from goldspan.schemas.spec import Spec
+
+Scores = NDArray[np.float64]
+
+DEEPER = 16
+
+
+@dataclass(slots=True)
+class Found:
+    """A question's chunks, best first and `DEEPER` past the cut, with its part of the time that searching took."""
+
+    chunks: list[Chunk]
+    search_ns: int
+    embedding: Embedding | None
+
+
+class Retriever:
+    def __init__(
+        self, spec: Spec, documents: Sequence[Document], cache: Path, share_questions: bool, progress: Progress | None
+    ) -> None:
+        settings = spec.retrieval
+        self._chunks = [chunk for document in documents for chunk in chunk_document(document, settings.chunk_chars)]
+        if not self._chunks:
+            raise BadInput("The built-in agent has no text to search. Give --corpus a folder of documents.")
+        texts = [chunk.text for chunk in self._chunks]
+        self._depth = settings.top_k + DEEPER
+        self._breadth = max(100, 4 * self._depth)
+        self._dense = self._lexical = self._vectors = None
+        self.embedder: Embedder | None = None
+        self._share_questions = share_questions
+        if settings.method != "bm25":
+            self.embedder = open_embedder(spec)
+            self._vectors = VectorCache(cache, self.embedder)
+            try:
+                self._dense = DenseIndex(
+                    texts, self._vectors, cache, breadth=self._breadth, url=settings.chroma_url, progress=progress
+                )
+            except ApiError as error:
+                raise BadInput(f"Embedding the corpus failed: {error}\nRun again to go on from there.") from None
+        if settings.method != "dense":
+            from goldspan.rag.lexical import LexicalIndex
+
+            self._lexical = LexicalIndex(texts, settings.language, cache)
+        self.notes = [self._index_note(len(documents))]
+
+    def search(self, questions: Sequence[str]) -> list[Found]:
+        """A question's chunks do not depend on which others are searched with it."""
+        embeddings: Sequence[Embedding | None] = [None] * len(questions)
+        if self._vectors:
+            embeddings = self._vectors.get(questions) if self._share_questions else self._vectors.fresh(questions)
+        began = time.perf_counter_ns()
+        vectors = [embedding.vector for embedding in embeddings if embedding]
+        proposed = self._dense.nearest(vectors) if self._dense else []
+        ranked = []
+        for place, question in enumerate(questions):
+            if self._lexical:
+                lexical = self._lexical.scores(question)
+                rows = np.flatnonzero(lexical)
+                rows = np.sort(rows[_best(lexical[rows], self._breadth)])
+                scores = lexical[rows]
+            if self._dense:
+                rows = np.union1d(rows, proposed[place]) if self._lexical else proposed[place]
+                scores = self._dense.scores(vectors[place], rows)
+            if self._dense and self._lexical:
+                scores = _z(scores, self._dense.typical_scores(vectors[place])) + _z(lexical[rows], lexical)
+            best = _best(scores, self._depth)
+            ranked.append(list(map(self._scored, rows[best].tolist(), scores[best].round(4).tolist())))
+        share = (time.perf_counter_ns() - began) // len(questions)
+        return [Found(chunks, share, embedding) for chunks, embedding in zip(ranked, embeddings, strict=True)]
+
+    def _scored(self, row: int, score: float) -> Chunk:
+        chunk = self._chunks[row]
+        return Chunk(doc=chunk.doc, text=chunk.text, score=score, start=chunk.start, page=chunk.page)
+
+    def _index_note(self, documents: int) -> str:
+        built = any(index.shelved.built for index in (self._dense, self._lexical) if index)
+        note = f"Index {'built' if built else 'reused'}: {len(self._chunks):,} chunks of {documents:,} documents"
+        if built and self._vectors:
+            note += f", {self._vectors.embedded:,} embedded"
+            if self._vectors.tokens and not self._vectors.embedder.free:
+                note += f" ({self._vectors.tokens:,} tokens, in no item's cost)"
+        return f"{note}."
+
+
+def _best(scores: Scores, count: int) -> Rows:
+    """The places of the highest scores, best first. Of equal scores the earlier wins."""
+    places = np.arange(len(scores))
+    if len(scores) > count:
+        places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
+def _z(scores: Scores, corpus: Scores) -> Scores:
+    """Scores in standard deviations above the corpus's mean, which puts cosines and BM25 on one scale."""
+    return (scores - float(corpus.mean())) / max(float(corpus.std()), 1e-6)
