@@ -1,34 +1,94 @@
 """One file of a corpus as text."""
 
+import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-from goldspan.formats.files import read_text
+from goldspan.formats.files import read_archive, read_bytes, read_text
+from goldspan.schemas.errors import BadInput
 
+_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)^(?:\1|\.\.\.)[ \t]*$\n*", re.S | re.M)
 # A page may also open with a rule, so front matter is told by a first line that sets a key.
-_FRONT_MATTER = re.compile(
-    r"\s*(---|\+\+\+)[ \t]*\n(?:(?:#.*)?\n)*?(?:[\w\"'.-]+[ \t]*[:=](?s:.*?)\n)?(?:\1|\.\.\.)[ \t]*(?:\n+|$)"
+_SETTING = re.compile(r"\s*(?:#.*\n\s*)*(?:[\w\"'.-]+[ \t]*(?::\s|=)|\[\w+\]|\Z)")
+_UNSEEN = "head, script, style, noscript, template, svg, nav, [hidden], [role=navigation]"
+_BLOCKS = frozenset(
+    {"p", "div", "section", "article", "header", "footer", "main", "aside", "blockquote", "pre", "table", "ul", "ol"}
+    | {"dl", "figure", "figcaption", "caption", "details", "summary", "address", "hr", *(f"h{n}" for n in range(1, 7))}
 )
-
-
-def _text(path: Path) -> str:
-    return read_text(path)
+_LINES = frozenset({"br", "li", "tr", "dt", "dd", "option"})
 
 
 def _markdown(path: Path) -> str:
     text = read_text(path)
     front = _FRONT_MATTER.match(text)
-    return text[front.end() :] if front else text
+    return text[front.end() :] if front and _SETTING.match(front[2]) else text
+
+
+def _pdf(path: Path) -> list[str]:
+    import pypdfium2  # type: ignore[import-untyped]
+
+    try:
+        with pypdfium2.PdfDocument(read_bytes(path)) as pdf:
+            pages = [page.get_textpage().get_text_range() for page in pdf]
+    except pypdfium2.PdfiumError as error:
+        raise BadInput(f"{path} cannot be read as a PDF: {error}") from None
+    # PDFium marks a hyphen that splits a word over two lines with U+FFFE.
+    return [page.replace("\r\n", "\n").replace("\ufffe", "").strip() for page in pages]
+
+
+def _html(path: Path) -> str:
+    from selectolax.lexbor import LexborHTMLParser
+
+    page = LexborHTMLParser(read_bytes(path), encoding=True)
+    for node in reversed(page.css(_UNSEEN)):
+        node.decompose()
+    parts: list[str] = []
+    # A stack holds what is still to be written, since a page can nest deeper than Python recurses.
+    stack: list[tuple[Any, bool]] = [(page.body, False)] if page.body else []
+    while stack:
+        node, verbatim = stack.pop()
+        if isinstance(node, str):
+            parts.append(node)
+        elif node.is_text_node:
+            parts.append(node.text_content if verbatim else re.sub(r"[ \t\r\n]+", " ", node.text_content))
+        elif node.is_element_node:
+            gap = "\f" if node.tag in _BLOCKS else "\v" if node.tag in _LINES else " " * (node.tag in ("td", "th"))
+            inner = [(child, verbatim or node.tag == "pre") for child in node.iter(include_text=True)]
+            stack += [(gap, False), *reversed(inner), (gap, False)]
+    blocks = ("\n".join(filter(None, map(str.strip, block.split("\v")))) for block in "".join(parts).split("\f"))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _docx(path: Path) -> str:
+    import docx
+
+    data = read_archive(path)
+    try:
+        return "\n\n".join(filter(str.strip, _docx_blocks(docx.Document(io.BytesIO(data)).element.body)))
+    # The library lets the errors of zip, XML and its own parts through, with no common base.
+    except Exception as error:
+        raise BadInput(f"{path} cannot be read as a Word document: {error}.") from None
+
+
+def _docx_blocks(parent: Any) -> Iterator[str]:
+    """Paragraphs and table rows in order. The library's own list leaves out content controls and tracked insertions."""
+    for child in parent:
+        tag = str(child.tag).rpartition("}")[2]
+        if tag == "p":
+            yield "".join(run.text for run in child.xpath(".//w:r[not(ancestor::w:del | ancestor::w:moveFrom)]"))
+        elif tag == "tr":
+            yield " | ".join(" ".join(_docx_blocks(cell)) for cell in child.tc_lst)
+        elif tag in ("tbl", "sdt", "sdtContent"):
+            yield from _docx_blocks(child)
 
 
 # A reader gives the text, or the text of each page.
 READERS: dict[str, Callable[[Path], str | list[str]]] = {
-    ".md": _markdown,
-    ".mdx": _markdown,
-    ".markdown": _markdown,
-    ".txt": _text,
-    ".text": _text,
-    ".rst": _text,
-    ".adoc": _text,
+    **dict.fromkeys((".md", ".mdx", ".markdown"), _markdown),
+    **dict.fromkeys((".txt", ".text", ".rst", ".adoc"), read_text),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+    ".pdf": _pdf,
+    ".docx": _docx,
 }

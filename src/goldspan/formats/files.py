@@ -1,10 +1,12 @@
 """Files as text and JSON, within the limits."""
 
 import gc
+import io
 import json
 import re
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,14 @@ def read_bytes(path: Path) -> bytes:
         raise BadInput(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_archive(path: Path) -> bytes:
+    """The bytes of a file that may be a zip archive, for which the limit holds once it is unpacked."""
+    data = read_bytes(path)
+    with suppress(zipfile.BadZipFile):
+        check_size(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+    return data
 
 
 def read_text(path: Path) -> str:

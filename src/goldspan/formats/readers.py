@@ -7,9 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, parse_json, read_text
+from goldspan.formats.delimited import read_delimited
+from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, check_size, parse_json, read_bytes, read_text
 from goldspan.formats.names import key, kind
-from goldspan.formats.table import Table, some
+from goldspan.formats.table import Table, choose, some
+from goldspan.formats.workbook import read_workbook
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec.columns import Columns
 
@@ -51,16 +53,6 @@ def as_table(document: Any, name: str, columns: Columns) -> Table:
     if not wanted:
         raise BadInput(f"{name} holds no list of rows under any of its keys ({some(document, 10)}).")
     return from_rows(wanted[choose(name, wanted, columns, "lists")], name)
-
-
-def choose(name: str, parts: Mapping[str, Any], columns: Columns, noun: str) -> str:
-    """The one part of a file that holds the rows."""
-    found = [part for part in parts if len(parts) == 1 or not columns.sheet or key(part) == key(columns.sheet)]
-    if len(found) != 1:
-        raise BadInput(
-            f"{name} has several {noun} of rows: {some(parts, 10)}. Choose one with --set columns.sheet=NAME."
-        )
-    return found[0]
 
 
 def from_rows(rows: Iterable[Any], name: str) -> Table:
@@ -130,8 +122,29 @@ def _json_fault(error: ValueError) -> str:
     )
 
 
+def _yaml(path: Path, _: Columns) -> Any:
+    from goldspan.formats.yaml_file import parse_yaml
+
+    return parse_yaml(read_text(path), str(path))
+
+
+def _parquet(path: Path, _: Columns) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
+        check_size(path, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
+        return from_rows(file.read().to_pylist(maps_as_pydicts="lossy"), str(path))
+    except (pa.ArrowException, OSError) as error:
+        raise BadInput(f"{path} cannot be read as Parquet: {error}") from None
+
+
 def _unknown(path: Path, columns: Columns) -> Any:
-    return _json(path, columns)
+    if path.suffix.lower() not in ("", ".txt", ".dat", ".out") and path.exists():
+        raise BadInput(f"{path} is in no known format. Save it as one of: {', '.join(READERS)}.")
+    is_json = read_bytes(path)[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+    return (_json if is_json else read_delimited)(path, columns)
 
 
 def _asks(column: Any, columns: Columns) -> bool:
@@ -175,7 +188,9 @@ def _from_arrays(document: dict[str, Any], name: str) -> Table:
 
 
 READERS: dict[str, Callable[[Path, Columns], Any]] = {
-    ".json": _json,
-    ".jsonl": _json,
-    ".ndjson": _json,
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _json),
+    **dict.fromkeys((".csv", ".tsv"), read_delimited),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".yaml", ".yml"), _yaml),
+    ".parquet": _parquet,
 }

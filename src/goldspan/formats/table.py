@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from goldspan.formats.names import key
 from goldspan.schemas.errors import BadInput
+from goldspan.schemas.spec.columns import Columns
 
 Row = dict[str, Any]
 
@@ -25,6 +27,14 @@ def clip(text: str, length: int = 60) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def choose(name: str, parts: Collection[str], columns: Columns, noun: str) -> str:
+    """The one sheet or list of a file that holds the rows."""
+    found = [part for part in parts if not columns.sheet or key(part) == key(columns.sheet)]
+    if len(found) != 1:
+        raise BadInput(f"{name} has these {noun}: {some(parts, 10)}. Choose one with --set columns.sheet=NAME.")
+    return found[0]
 
 
 @dataclass(slots=True)

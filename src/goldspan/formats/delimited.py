@@ -1,0 +1,84 @@
+"""CSV and TSV."""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, read_text
+from goldspan.formats.grid import HEADER_WITHIN, find_header, header_names
+from goldspan.formats.table import Table, count
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.spec.columns import Columns
+
+_SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
+
+
+def read_delimited(path: Path, columns: Columns) -> Table:
+    text = read_text(path)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+    separator, start = _layout(text, columns, "\t" if path.suffix.lower() == ".tsv" else ",")
+    records = _records(text, separator)
+    # Tabs are also written with no quoting at all, and then a quotation mark is text.
+    if separator == "\t" and any(isinstance(fields, str) for _, fields in records):
+        records = _records(text, separator, quoted=False)
+    if start >= len(records):
+        return Table(str(path))
+    line, header = records[start]
+    if isinstance(header, str):
+        raise BadInput(f"{path}, line {line}: {header}")
+    names, body = header_names(header), records[start + 1 :]
+    table = Table(str(path), place=lambda number: f"data row {number} (line {body[number - 1][0]})", flat=True)
+    if any("".join(fields).strip() for _, fields in records[:start]):
+        table.remarks.append(f"the header is on line {line}; the lines above it are left out.")
+    # Some programs end every row, but not the header, with a separator.
+    padded = all(len(fields) > len(names) and not fields[-1] for _, fields in body if fields)
+    for number, (_, fields) in enumerate(body, 1):
+        if isinstance(fields, str):
+            table.fault(number, fields)
+        elif len(fields) - padded > len(names) and "".join(fields).strip():
+            table.fault(
+                number,
+                f"too many fields: the header has {count(len(names), 'column')}. "
+                f"Put double quotes around any text that holds a {_SEPARATORS[separator]}.",
+            )
+        elif fields == header:
+            table.blemish(number, "left out as a repeat of the header")
+        elif "".join(fields).strip():
+            if len(fields) < len(names):
+                table.blemish(number, "with fewer fields than the header, taken as empty")
+                fields += [""] * (len(names) - len(fields))
+            table.rows[number] = dict(zip(names, fields, strict=False))
+    return table
+
+
+def _layout(text: str, columns: Columns, usual: str) -> tuple[str, int]:
+    """The separator that gives the best header, and that header's index. The commonest character would be a guess."""
+    layouts = {}
+    for separator in _SEPARATORS:
+        head = [[] if isinstance(f, str) else f for _, f in islice(_scan(text[: 2**20], separator), HEADER_WITHIN)]
+        start, known = find_header(head, columns)
+        width = len(head[start]) if head else 0
+        even = width > 1 and sum(len(fields) == width for fields in head)
+        layouts[separator, start] = (known, even, separator == usual)
+    return max(layouts, key=layouts.__getitem__)
+
+
+def _records(text: str, separator: str, *, quoted: bool = True) -> list[tuple[int, list[str] | str]]:
+    return list(_scan(text, separator, quoted=quoted))
+
+
+def _scan(text: str, separator: str, *, quoted: bool = True) -> Iterator[tuple[int, list[str] | str]]:
+    """Each record's first line, with its fields or with what is wrong with it."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+    while True:
+        line = reader.line_num + 1
+        try:
+            yield line, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            unclosed = 'a double quote is not closed at the end of its field. Inside a quoted text, write it twice: "".'
+            yield line, TOO_LONG if "limit" in str(error) else unclosed

@@ -1,0 +1,96 @@
+"""Spreadsheets: xlsx, xls and ods."""
+
+import io
+import re
+import warnings
+import zipfile
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from goldspan.formats import cells
+from goldspan.formats.files import read_archive
+from goldspan.formats.grid import find_header, header_names
+from goldspan.formats.names import key, kind
+from goldspan.formats.table import Table, choose, some
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.spec.columns import Columns
+
+# Built-in formats 0 and 49 are General and Text, and 14 to 22 are dates.
+_NUMBER_STYLE = re.compile(rb'<(?:\w+:)?xf [^>]*numFmtId="(?!(?:0|49|1[4-9]|2[0-2])")')
+_NUMBER_FORMAT = re.compile(r"([^#0]*)([#,]*0[0,]*|#[#,]*)(?:\.(0*)#*)?([^#0?/]*)")
+
+
+def read_workbook(path: Path, columns: Columns) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+
+    data = read_archive(path)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if columns.sheet:
+            names = [name for name in book.sheet_names if key(name) == key(columns.sheet)] or names
+        grids: dict[str, list[list[Any]]] = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
+            for name in names
+        }
+    except CalamineError as error:
+        raise BadInput(f"{path} cannot be read as a workbook ({error}). Save it again, with no password.") from None
+    grids = {name: grid for name, grid in grids.items() if grid}
+    if not grids:
+        return Table(str(path))
+    starts = {name: find_header(grid, columns)[0] for name, grid in grids.items()}
+    asking = {name: grid for name, grid in grids.items() if any(_asks(cell, columns) for cell in grid[starts[name]])}
+    sheet = choose(str(path), asking or grids, columns, "sheets")
+    grid, start = grids[sheet], starts[sheet]
+    _apply_number_formats(data, sheet, grid)
+    table = Table(str(path), flat=True)
+    if len(grids) > 1:
+        table.remarks.append(f"read the sheet {sheet!r}, and not {some([name for name in grids if name != sheet])}.")
+    if not all(cells.empty(cell) for row in grid[:start] for cell in row):
+        table.remarks.append(f"the header is on row {start + 1}; the rows above it are left out.")
+    header = header_names(grid[start])
+    for number, row in enumerate(grid[start + 1 :], start + 2):
+        if CellError in map(type, row):
+            table.blemish(number, "with a formula's error, such as #N/A, taken as an empty cell")
+            row = ["" if isinstance(cell, CellError) else cell for cell in row]
+        if row == grid[start]:
+            table.blemish(number, "left out as a repeat of the header")
+        elif not all(map(cells.empty, row)):
+            table.rows[number] = dict(zip(header, row, strict=True))
+    return table
+
+
+def _asks(cell: Any, columns: Columns) -> bool:
+    return isinstance(cell, str) and (kind(cell) == "question" or key(cell) == key(columns.input or "input"))
+
+
+def _apply_number_formats(data: bytes, sheet: str, grid: list[list[Any]]) -> None:
+    """Typing 15% stores 0.15 and a format. The fast reader has no formats, so the slow one is asked if there are any."""
+    try:
+        styled = _NUMBER_STYLE.search(zipfile.ZipFile(io.BytesIO(data)).read("xl/styles.xml"))
+    except (zipfile.BadZipFile, KeyError):
+        return
+    if not styled or not any(float in map(type, row) for row in grid):
+        return
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):
+        book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        for row, styles in zip(grid, book[sheet].iter_rows(1, len(grid), 1, len(grid[0])), strict=False):
+            for place, (value, cell) in enumerate(zip(row, styles, strict=False)):
+                if type(value) is float:
+                    row[place] = shown(value, cell.number_format or "")
+
+
+def shown(value: float, number_format: str) -> str:
+    """A number with its format's zeros, percent sign and currency. It is never rounded, and digits are not grouped."""
+    section = re.sub(r"\[\$([^\]-]*)[^\]]*\]", r"\1", number_format.split(";")[0])
+    parts = _NUMBER_FORMAT.fullmatch(re.sub(r'\[[^\]]*\]|[_*].|["\\]', "", section))
+    if not parts:
+        return cells.text(value)
+    before, digits, decimals, after = parts.groups("")
+    number = Decimal(cells.text(abs(value))) * (100 if "%" in re.sub(r'"[^"]*"|\\.', "", section) else 1)
+    whole, _, fraction = f"{number.normalize():f}".partition(".")
+    fraction = fraction.ljust(len(decimals), "0")
+    return f"{'-' * (value < 0)}{before}{whole.zfill(digits.count('0'))}{'.' * bool(fraction)}{fraction}{after}".strip()
