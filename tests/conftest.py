@@ -13,6 +13,7 @@ for name in [name for name in os.environ if name.startswith(PREFIXES) or name ==
     del os.environ[name]
 os.environ.update(
     DO_NOT_TRACK="1",
+    ORT_DISABLE_TELEMETRY="1",
     ANONYMIZED_TELEMETRY="false",
     HF_HUB_DISABLE_TELEMETRY="1",
     MLFLOW_DISABLE_TELEMETRY="true",

@@ -1,0 +1,25 @@
+"""Evaluate a RAG pipeline: did it get better, which step is to blame, and where did the time go?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from goldspan.api import Evaluation, connect, evaluate
+    from goldspan.schemas.errors import BadInput, GoldspanError
+    from goldspan.schemas.records import Chunk, Evidence, Gold, Output
+    from goldspan.tracing import current_span, ingest, observe, register, span
+
+__all__ = [
+    "BadInput", "Chunk", "Evaluation", "Evidence", "Gold", "GoldspanError", "Output",
+    "connect", "current_span", "evaluate", "ingest", "observe", "register", "span",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    # Each name is imported on first use, so that the command line starts quickly.
+    if name in __all__:
+        for module in ("schemas.errors", "api", "schemas.records", "tracing"):
+            if value := getattr(import_module(f"goldspan.{module}"), name, None):
+                globals()[name] = value
+                return value
+    raise AttributeError(f"module 'goldspan' has no attribute {name!r}")

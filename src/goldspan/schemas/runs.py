@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from goldspan.schemas.errors import Exit
 from goldspan.schemas.spec import Spec
 
 RunStatus = Literal["running", "interrupted", "complete", "invalid"]
@@ -86,19 +87,26 @@ class Summary(BaseModel):
 
 
 class Run(BaseModel):
-    """`parent` is the run whose results this one reuses. `selected` counts the dataset's first golds that it covers."""
+    """`parent` is the run whose results this one reuses: `all` of them to rescore, or the `ok` ones to retry."""
 
     run_id: str
     name: str
     dataset: Dataset
-    selected: int
+    corpus_version: str | None = None
     status: RunStatus = "running"
     started_at: datetime
     finished_at: datetime | None = None
     spec: Spec
     git_commit: str | None = None
     parent: str | None = None
+    reuse: Literal["all", "ok"] = "all"
     summary: Summary = Summary()
+
+    @property
+    def exit_code(self) -> Exit:
+        if self.status != "complete":
+            return Exit.INVALID
+        return Exit(self.summary.gate["exit_code"]) if self.summary.gate else Exit.OK
 
     def report(self) -> dict[str, Any]:
         """The run as `--json` prints it, less its push states."""

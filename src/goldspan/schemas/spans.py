@@ -10,6 +10,8 @@ SpanType = Literal[
 Surface = Literal["eval", "ask", "review", "live"]
 
 SPAN_TYPES: tuple[SpanType, ...] = get_args(SpanType)
+# Only these count towards tokens and cost, since wrapping steps often repeat the usage of the calls beneath them.
+MODEL_CALL_TYPES = ("llm", "embedding", "reranker")
 
 
 @dataclass(slots=True)

@@ -1,22 +1,22 @@
-"""The stored tables: their Arrow columns, and the pandera checks that rows pass before they are stored."""
+"""The stored tables: their columns, and the pandera checks that rows pass before they are stored."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-import pyarrow as pa
-
-from goldspan.schemas.records import Status
-from goldspan.schemas.spans import SPAN_TYPES, Surface
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 TableName = Literal["golds", "results", "scores", "spans"]
 
-_TEXT, _INT, _FLOAT, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+_TEXT, _INT, _FLOAT, _BOOL = "VARCHAR", "BIGINT", "DOUBLE", "BOOLEAN"
 
-COLUMNS: dict[TableName, dict[str, pa.DataType]] = {
+COLUMNS: dict[TableName, dict[str, str]] = {
     "golds": {
         "dataset": _TEXT, "dataset_version": _TEXT, "gold_id": _TEXT, "input": _TEXT, "expected": _TEXT,
-        "tags": pa.list_(_TEXT), "answerable": _BOOL, "evidence": _TEXT, "input_is_json": _BOOL, "digest": _TEXT,
+        "tags": "VARCHAR[]", "answerable": _BOOL, "evidence": _TEXT, "input_is_json": _BOOL, "digest": _TEXT,
     },
     "results": {
         "run_id": _TEXT, "gold_id": _TEXT, "repeat": _INT, "status": _TEXT, "answer": _TEXT, "error": _TEXT,
@@ -35,7 +35,11 @@ COLUMNS: dict[TableName, dict[str, pa.DataType]] = {
 
 def build(name: TableName, rows: Iterable[Sequence[Any]]) -> pa.Table:
     """A table from rows whose values are in the order of its columns."""
-    schema = pa.schema(COLUMNS[name])
+    import pyarrow as pa
+
+    types = {_TEXT: pa.string(), _INT: pa.int64(), _FLOAT: pa.float64(), _BOOL: pa.bool_()}
+    types["VARCHAR[]"] = pa.list_(pa.string())
+    schema = pa.schema({column: types[kind] for column, kind in COLUMNS[name].items()})
     columns = list(zip(*rows, strict=True)) or [()] * len(schema)
     return pa.table([pa.array(c, f.type) for c, f in zip(columns, schema, strict=True)], schema=schema)
 
@@ -50,23 +54,26 @@ def check(name: TableName, table: pa.Table) -> None:
 def _schemas() -> dict[TableName, Any]:
     from pandera.pyarrow import Check, Column, DataFrameSchema
 
-    item = {"gold_id": Column(_TEXT), "repeat": Column(_INT)}
+    from goldspan.schemas.records import Status
+    from goldspan.schemas.spans import SPAN_TYPES, Surface
+
+    item = {"gold_id": Column(str), "repeat": Column(int)}
     return {
-        "golds": DataFrameSchema({"gold_id": Column(_TEXT, unique=True), "input": Column(_TEXT)}),
+        "golds": DataFrameSchema({"gold_id": Column(str, unique=True), "input": Column(str)}),
         "results": DataFrameSchema(
-            {**item, "status": Column(_TEXT, Check.isin(get_args(Status)))}, unique=["gold_id", "repeat"]
+            {**item, "status": Column(str, Check.isin(get_args(Status)))}, unique=["gold_id", "repeat"]
         ),
         "scores": DataFrameSchema(
-            {**item, "name": Column(_TEXT), "value": Column(_FLOAT, Check.in_range(0, 1), nullable=True)},
+            {**item, "name": Column(str), "value": Column(float, Check.in_range(0, 1), nullable=True)},
             unique=["gold_id", "repeat", "name"],
         ),
         "spans": DataFrameSchema(
             {
-                "trace_id": Column(_TEXT),
-                "span_id": Column(_TEXT),
-                "span_type": Column(_TEXT, Check.isin(SPAN_TYPES)),
-                "surface": Column(_TEXT, Check.isin(get_args(Surface))),
-                "self_ms": Column(_FLOAT, Check.ge(0), nullable=True),
+                "trace_id": Column(str),
+                "span_id": Column(str),
+                "span_type": Column(str, Check.isin(SPAN_TYPES)),
+                "surface": Column(str, Check.isin(get_args(Surface))),
+                "self_ms": Column(float, Check.ge(0), nullable=True),
             }
         ),
     }

@@ -1,0 +1,3 @@
+from goldspan.cli import main
+
+main()

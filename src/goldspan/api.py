@@ -1,0 +1,89 @@
+"""The Python interface: evaluate a pipeline, and query the store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from goldspan.store import Store, database
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A finished run. `summary` is what `goldspan run --json` prints, and `exit_code` what it would exit with."""
+
+    id: str
+    summary: dict[str, Any]
+    exit_code: int
+
+
+def evaluate(
+    *,
+    golds: PathLike | Iterable[Any] | None = None,
+    pipeline: str | Callable[[Any], Any] | None = None,
+    corpus: PathLike | None = None,
+    outputs: PathLike | None = None,
+    scorers: Sequence[str | Callable[..., Any]] | None = None,
+    spec: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    store: PathLike | None = None,
+    name: str | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    limit: int | None = None,
+    resume: str | None = None,
+    push: bool = True,
+) -> Evaluation:
+    """Run one evaluation, as `goldspan run` does. It may be called inside a running event loop.
+
+    `golds` is a path, rows or a DataFrame. `settings` changes spec keys: `{"retrieval.top_k": 8}`.
+    `goldspan.toml` in the working directory is read only when neither `golds` nor `spec` is given.
+    Bad input raises `goldspan.BadInput`.
+    """
+    from goldspan.flows.launch import launch
+    from goldspan.schemas.spec import Spec
+    from goldspan.tasks.job import Job
+    from goldspan.tasks.lineage import resuming
+    from goldspan.tasks.project import change_spec, load_spec, with_example
+
+    rows = None if isinstance(golds, str | os.PathLike) else golds
+    paths = {"golds": golds if rows is None else None, "corpus": corpus, "outputs": outputs}
+    given = {key: Path(path).absolute() for key, path in paths.items() if isinstance(path, str | os.PathLike)} | {
+        "pipeline": _reference(pipeline),
+        "run.concurrency": concurrency,
+        "run.timeout": timeout,
+        "run.limit": limit,
+    }
+    changes = {key: value for key, value in given.items() if value is not None} | dict(settings or {})
+    if spec or golds is None:
+        chosen = load_spec(Path(spec) if spec else None, overrides=changes)
+    else:
+        chosen = change_spec(Spec(), changes)
+    place = Store.locate(store, chosen.root)
+    if resume:
+        job = resuming(place, resume, chosen if spec else None, changes)
+    else:
+        job = Job(spec=with_example(chosen) if rows is None else chosen, store=place, name=name)
+    job.rows, job.function, job.scorers, job.push = rows, pipeline if callable(pipeline) else None, scorers, push
+    launch(job)
+    return Evaluation(job.run.run_id, job.report(), job.run.exit_code)
+
+
+def connect(store: PathLike | None = None) -> DuckDBPyConnection:
+    """An in-memory DuckDB connection with the store's views. It holds no lock, and sees runs that are still going."""
+    return database.connect(Store.locate(store).open())
+
+
+def _reference(pipeline: str | Callable[[Any], Any] | None) -> str | None:
+    if pipeline is None or isinstance(pipeline, str):
+        return pipeline
+    named = pipeline if hasattr(pipeline, "__qualname__") else type(pipeline)
+    return f"{named.__module__}:{named.__qualname__}"

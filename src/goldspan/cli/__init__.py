@@ -1,0 +1,110 @@
+"""The command line. Each command is a module of the same name, imported only when it is called."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from goldspan.schemas.errors import Exit, GoldspanError
+
+COMMANDS = {
+    "run": "Evaluate a pipeline on golds.",
+    "init": "Start a project: a spec, the example's golds and the deployments.",
+    "ask": "Put one question through the pipeline.",
+    "runs": "List the runs.",
+    "show": "Show a run's scores and its misses.",
+    "rescore": "Score a run's stored outputs again.",
+    "compare": "Say whether one run is worse than another.",
+    "baseline": "Save a run as a baseline file, to commit.",
+    "sweep": "Evaluate a grid of settings, and rank them.",
+    "report": "Write a run as one HTML file.",
+    "sql": "Query the store.",
+    "golds": "Check a gold file, or export it.",
+    "calibrate": "Measure the checks against your own labels.",
+    "push": "Copy runs to the configured backends.",
+    "probe": "Send a test trace to each backend, and read it back.",
+    "types": "Print how span types map to each backend.",
+    "serve": "Serve the pages, the OTLP receiver and the gateway.",
+    "ingest": "Store the spans of an OTLP JSON file.",
+    "schedule": "Serve the Prefect deployments.",
+    "prune": "Drop old traces, and keep the scores.",
+}
+_INTERRUPTED = 130
+
+
+def build(*wanted: str) -> typer.Typer:
+    """The application, in which only the wanted commands have their code; the others are there for the help."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+    @app.callback()
+    def goldspan(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+        ] = False,
+    ) -> None:
+        """Evaluate a RAG pipeline: did it get better, which step is to blame, and where did the time go?"""
+
+    for name, summary in COMMANDS.items():
+        module = import_module(f"goldspan.cli.{name}") if name in wanted else None
+        if group := getattr(module, "app", None):
+            app.add_typer(group, name=name, short_help=summary)
+        else:
+            app.command(name, short_help=summary)(getattr(module, name) if module else lambda: None)
+    return app
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handler = logging.StreamHandler()
+    log = logging.getLogger("goldspan")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    code = _invoke(sys.argv[1:])
+    if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+        # A call that was given up, in a pool of the user's or of an SDK's, must not keep the process alive.
+        timer = threading.Timer(2, os._exit, [code])
+        timer.daemon = True
+        sys.stdout.flush()
+        timer.start()
+    sys.exit(code)
+
+
+def _invoke(arguments: list[str]) -> int:
+    try:
+        build(*arguments[:1])(arguments, prog_name="goldspan")
+    except SystemExit as done:
+        if isinstance(done.__context__, typer.Exit) and isinstance(
+            cause := done.__context__.__cause__, KeyboardInterrupt
+        ):
+            return _fail("Interrupted.", cause, _INTERRUPTED)
+        return int(done.code or 0)
+    except GoldspanError as error:
+        return _fail(f"Error: {error}", error, error.exit_code)
+    except OSError as error:
+        return _fail(f"Error: {error}", error, Exit.BAD_INPUT)
+    except Exception:
+        # Exit code 1 means a regression, so a fault of goldspan's own must not leave with it.
+        logging.getLogger("goldspan").exception("goldspan failed unexpectedly.")
+        return Exit.INVALID
+    return Exit.OK
+
+
+def _fail(message: str, error: BaseException, code: int) -> int:
+    from goldspan.schemas.secrets import redact
+
+    print(redact("\n".join([message, *getattr(error, "__notes__", ())])), file=sys.stderr)
+    return code
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"goldspan {version('goldspan')}")
+        raise typer.Exit

@@ -1,0 +1,44 @@
+"""`goldspan ask`."""
+
+from typing import Annotated
+
+import typer
+
+from goldspan.cli import common
+from goldspan.cli.trace import print_output, print_trace
+from goldspan.schemas.errors import BadInput, Exit
+from goldspan.sinks import push_traces, resolve_backends
+from goldspan.store import Store
+from goldspan.tasks.ask import Asker
+from goldspan.tasks.project import load_spec, with_example
+
+
+def ask(
+    text: Annotated[str, typer.Argument(help="The question.")],
+    spec: common.SpecOption = None,
+    golds: common.GoldsOption = None,
+    corpus: common.CorpusOption = None,
+    pipeline: common.PipelineOption = None,
+    sets: common.SetOption = None,
+    no_push: common.NoPushFlag = False,
+    store: common.StoreOption = None,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Put one question through the pipeline. It stores a trace, and no score."""
+    if not text.strip():
+        raise BadInput("The question is empty.")
+    chosen = load_spec(spec, sets or (), common.absolute(golds=golds, corpus=corpus) | {"pipeline": pipeline})
+    chosen = chosen if chosen.pipeline else with_example(chosen)
+    place = Store.locate(store, chosen.root)
+    backends = [] if no_push else resolve_backends(chosen.push)
+    with common.stdout_kept_clean(as_json):
+        result, spans = Asker(chosen, place).ask(text)
+    if as_json:
+        output = result.output.model_dump(exclude={"deeper"}) if result.output else {}
+        common.emit({**output, "status": result.status, "error": result.error, "trace_id": result.trace_id})
+    else:
+        print_output(result)
+        print_trace(spans)
+    if backends:
+        push_traces(place, backends, chosen.push)
+    raise typer.Exit(Exit.OK if result.output else Exit.INVALID)

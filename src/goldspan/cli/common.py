@@ -1,0 +1,89 @@
+"""The options and the output channels that the commands share."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from goldspan.store import Store
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and all else on stderr.")]
+StoreOption = Annotated[
+    Path | None, typer.Option("--store", help="The store. Default: GOLDSPAN_STORE, or .goldspan beside the spec.")
+]
+SpecArgument = Annotated[Path | None, typer.Argument(help="The spec. Default: goldspan.toml, if it is there.")]
+SpecOption = Annotated[Path | None, typer.Option("--spec", help="The spec. Default: goldspan.toml, if it is there.")]
+SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the spec.")]
+RunArgument = Annotated[str, typer.Argument(help="A run's id or name, or `latest`.")]
+GoldsOption = Annotated[Path | None, typer.Option("--golds", help="The gold file, or a BEIR folder.")]
+CorpusOption = Annotated[Path | None, typer.Option("--corpus", help="A folder of documents, or one file.")]
+PipelineOption = Annotated[str | None, typer.Option("--pipeline", help="module:function or a URL.")]
+NameOption = Annotated[str | None, typer.Option("--name", help="A name by which to refer to the run.")]
+NoPushFlag = Annotated[bool, typer.Option("--no-push", help="Send nothing to the backends.")]
+
+out = Console(markup=False, highlight=False, emoji=False)
+err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+
+
+def emit(document: Any) -> None:
+    """Print the one JSON document of `--json`."""
+    sys.stdout.flush()
+    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+    sys.stdout.buffer.write(orjson.dumps(document, default=_plain, option=options))
+    sys.stdout.buffer.flush()
+
+
+def open_store(path: Path | None) -> Store:
+    """An existing store, for reading."""
+    return Store.locate(path).open()
+
+
+def one_line(text: object, width: int = 200) -> str:
+    """A user's text for the terminal: short, on one line, and with no escape sequences."""
+    line = _CONTROL.sub(" ", str(text))
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
+def table(*headers: str, right: tuple[int, ...] = ()) -> Table:
+    """A table in the one style that all commands use; `right` holds the positions of the columns of numbers."""
+    made = Table(box=None, header_style="dim", pad_edge=False, padding=(0, 1))
+    for position, header in enumerate(headers):
+        made.add_column(header, justify="right" if position in right else "left", overflow="fold")
+    return made
+
+
+def absolute(**paths: Path | None) -> dict[str, Path]:
+    """Spec overrides for paths typed on the command line, which start from the working directory."""
+    return {key: path.absolute() for key, path in paths.items() if path}
+
+
+@contextmanager
+def stdout_kept_clean(active: bool) -> Iterator[None]:
+    """Send whatever the user's code and its child processes print to stderr."""
+    if not active:
+        yield
+        return
+    sys.stdout.flush()
+    real = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(real, 1)
+        os.close(real)
+
+
+def _plain(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)

@@ -1,0 +1,56 @@
+"""`goldspan run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from goldspan.cli import common
+from goldspan.cli.watching import run_job
+from goldspan.schemas.errors import BadInput
+from goldspan.store import Store
+from goldspan.tasks.job import Job
+from goldspan.tasks.lineage import resuming, retrying
+from goldspan.tasks.project import load_spec, parse_sets, with_example
+
+
+def run(
+    spec: common.SpecArgument = None,
+    golds: common.GoldsOption = None,
+    corpus: common.CorpusOption = None,
+    pipeline: common.PipelineOption = None,
+    outputs: Annotated[Path | None, typer.Option(help="Score this file of outputs, and call no pipeline.")] = None,
+    sets: common.SetOption = None,
+    name: common.NameOption = None,
+    limit: Annotated[int | None, typer.Option(help="Evaluate only the first golds.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="RUN", help="Finish an interrupted run.")] = None,
+    retry_failed: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Stack a run that calls only this run's failed items.")
+    ] = None,
+    diagnose: Annotated[
+        bool, typer.Option("--diagnose", help="Count the misses that perfect retrieval fixes.")
+    ] = False,
+    baseline: Annotated[str | None, typer.Option(help="Gate against this run or baseline file.")] = None,
+    junit: Annotated[Path | None, typer.Option(help="Write the gate's result as JUnit XML.")] = None,
+    markdown: Annotated[Path | None, typer.Option(help="Write a summary for a pull request.")] = None,
+    prefect: Annotated[bool, typer.Option("--prefect", help="Run as a Prefect flow, even with no API set.")] = False,
+    no_push: common.NoPushFlag = False,
+    store: common.StoreOption = None,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Evaluate a pipeline on golds. With no spec and no golds, evaluate the packaged example."""
+    paths = {"golds": golds, "corpus": corpus, "outputs": outputs, "gate.junit": junit, "gate.markdown": markdown}
+    given = {"pipeline": pipeline, "run.limit": limit, "gate.baseline": baseline}
+    changes = parse_sets(sets or ()) | common.absolute(**paths) | {k: v for k, v in given.items() if v is not None}
+    chosen = load_spec(spec, overrides=changes)
+    place = Store.locate(store, chosen.root)
+    if resume and retry_failed:
+        raise BadInput("Give --resume or --retry-failed, not both.")
+    if resume:
+        job = resuming(place, resume, chosen if spec else None, changes)
+    elif retry_failed:
+        job = retrying(place, retry_failed, changes)
+    else:
+        job = Job(spec=with_example(chosen), store=place)
+    job.name, job.push, job.diagnose = name, not no_push, diagnose
+    run_job(job, as_json=as_json, prefect=prefect)

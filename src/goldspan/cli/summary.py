@@ -1,0 +1,86 @@
+"""A run's result on one screen."""
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from goldspan.cli.common import one_line, table
+from goldspan.schemas.records import LOWER_IS_BETTER
+from goldspan.schemas.runs import Estimate, Run
+
+_BAR = 20
+_NOTES_SHOWN = 6
+
+
+def duration(ms: float) -> str:
+    return f"{ms / 1000:,.1f} s" if ms >= 1000 else f"{ms:.3g} ms"
+
+
+def print_summary(console: Console, run: Run) -> None:
+    summary, items, dataset = run.summary, run.summary.items, run.dataset
+    console.print(Text.assemble((one_line(run.name), "bold"), "" if run.name == run.run_id else f"  {run.run_id}"))
+    changes = [f"{n:,} {word}" for word, n in dataset.model_dump(exclude={"name", "version"}).items() if n]
+    console.print(f"dataset {one_line(dataset.name)} @ {dataset.version}: {', '.join(changes)}", style="dim")
+    if summary.scores:
+        console.print()
+        console.print(_scores(summary.scores))
+    if summary.latency:
+        console.print()
+        console.print(_latency(run))
+    if summary.latency_warning:
+        console.print(f"This split is unreliable. {summary.latency_warning}", style="yellow")
+    console.print()
+    console.print(_totals(run))
+    for failure in summary.failures[:3]:
+        console.print(f"  {failure.count:,} × {one_line(failure.error)} ({one_line(failure.gold_id, 40)})", style="red")
+    _print_causes(console, run)
+    for note in summary.notes[:_NOTES_SHOWN]:
+        console.print(one_line(note, 600), style="yellow")
+    if (more := len(summary.notes) - _NOTES_SHOWN) > 0:
+        console.print(f"`goldspan show --json` has {more} more notes.", style="yellow")
+    if run.status == "invalid":
+        console.print(
+            f"Invalid run: {items.failed / items.total:.0%} of the items failed, and run.max_failed is "
+            f"{run.spec.run.max_failed:.0%}.",
+            style="bold red",
+        )
+    if summary.gate:
+        console.print(summary.gate["message"], style="bold red" if summary.gate["exit_code"] else "bold")
+
+
+def _scores(scores: dict[str, Estimate]) -> Table:
+    made = table("score", "mean", "95% interval", "n", "", right=(1, 3))
+    for name, score in scores.items():
+        hint = Text("lower is better" if name in LOWER_IS_BETTER else "", "dim")
+        interval = f"{score.low:.3f} to {score.high:.3f}"
+        made.add_row(one_line(name), Text(f"{score.mean:.3f}", "bold"), interval, f"{score.n:,}", hint)
+    return made
+
+
+def _latency(run: Run) -> Table:
+    made = table("latency", "share", "", "total", "p50", "p95", right=(1, 3, 4, 5))
+    for row in run.summary.latency:
+        bar = Text("█" * round(row.share * _BAR), "cyan")
+        made.add_row(row.span_type, f"{row.share:.0%}", bar, *map(duration, (row.self_ms, row.p50_ms, row.p95_ms)))
+    return made
+
+
+def _totals(run: Run) -> str:
+    items, usage = run.summary.items, run.summary.usage
+    parts = [f"{items.total:,} items", f"{items.failed:,} failed"]
+    if items.reused:
+        parts.append(f"{items.reused:,} reused")
+    if tokens := usage.input_tokens + usage.output_tokens:
+        parts += [f"{tokens:,} tokens", "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.4f}"]
+    return ", ".join(parts)
+
+
+def _print_causes(console: Console, run: Run) -> None:
+    if causes := run.summary.causes:
+        counts = ", ".join(f"{n:,} {cause}" for cause, n in sorted(causes.items(), key=lambda pair: -pair[1]))
+        console.print(f"{sum(causes.values()):,} misses: {counts}")
+    if found := run.summary.diagnosis:
+        console.print(
+            f"Perfect retrieval would fix {found['fixed']:,} of {found['misses']:,} misses "
+            f"({found['retrieval']:,} were put down to retrieval)."
+        )

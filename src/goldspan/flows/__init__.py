@@ -1,0 +1,1 @@
+"""The order of the stages, and the Prefect flows that run them."""

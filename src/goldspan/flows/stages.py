@@ -1,0 +1,44 @@
+"""The five stages of an evaluation, in order."""
+
+import errno
+from collections.abc import Callable
+from contextlib import suppress
+
+from goldspan.schemas.errors import GoldspanError, RunStopped
+from goldspan.store import runs
+from goldspan.tasks.job import Job
+from goldspan.tasks.load_golds import load_golds
+from goldspan.tasks.push import push
+from goldspan.tasks.run_experiment import run_experiment
+from goldspan.tasks.score import score
+from goldspan.tasks.upsert_dataset import upsert_dataset
+
+Stage = Callable[[Job], None]
+
+STAGES: dict[str, Stage] = {
+    "load-golds": load_golds,
+    "upsert-dataset": upsert_dataset,
+    "run-experiment": run_experiment,
+    "score": score,
+    "push": push,
+}
+
+
+def run_stages(job: Job, wrap: Callable[[str, Stage], Stage] = lambda name, stage: stage) -> None:
+    """`wrap` makes each stage a Prefect task. An error that leaves a run unfinished says how to resume it."""
+    with job.held:
+        try:
+            for name, stage in STAGES.items():
+                wrap(name, stage)(job)
+        except BaseException as error:
+            if not hasattr(job, "run") or runs.load(job.store, job.run.run_id).finished_at:
+                raise
+            job.run.status, job.run.finished_at = "interrupted", None
+            with suppress(OSError):
+                runs.save(job.store, job.run)
+            remedy = f"Finished items are kept: continue with `goldspan run --resume {job.run.run_id}`."
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise RunStopped(f"Cannot write to {job.store.path}: {error.strerror}.\n{remedy}") from error
+            if isinstance(error, GoldspanError | KeyboardInterrupt):
+                error.add_note(remedy)
+            raise

@@ -1,0 +1,1 @@
+"""Calling a pipeline on many inputs: bounded, timed, paced, and each call a trace."""

@@ -1,0 +1,89 @@
+"""DuckDB over the store's files."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from goldspan.schemas.errors import BadInput
+from goldspan.store.layout import EMPTY, Store
+from goldspan.store.liveness import is_live
+from goldspan.store.views import views
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_VANISHED_FILE_RETRIES = 5
+
+
+def in_memory() -> DuckDBPyConnection:
+    import duckdb
+
+    # DuckDB would spill into the working directory.
+    spill = Path(tempfile.gettempdir()) / f"goldspan-{os.urandom(8).hex()}"
+    db = duckdb.connect(config={"temp_directory": str(spill)})
+    db.execute("set enable_progress_bar = false")
+    return db
+
+
+def connect(store: Store, only: Sequence[str] | None = None, needed_by: str | None = None) -> DuckDBPyConnection:
+    """The store's views in memory, with the items of unfinished runs. It takes no lock.
+
+    `only` confines them to some runs. `needed_by` is a query: views that it cannot use are left out, since
+    DuckDB opens a view's files to create it.
+    """
+    unfinished = [path.stem for path in store.journal(EMPTY).parent.glob("*.jsonl") if path.stem != EMPTY]
+    dead = [run_id for run_id in unfinished if not is_live(store, run_id)]
+    queries = views(store, journals=True, dead=dead, only=only)
+    db = in_memory()
+    _create(db, queries if needed_by is None else _needed(queries, needed_by))
+    return db
+
+
+def query(
+    store: Store, sql: str, parameters: Sequence[Any] = (), only: Sequence[str] | None = None, most: int | None = None
+) -> tuple[list[str], list[tuple[Any, ...]]]:
+    """A query's column names and rows."""
+    import duckdb
+
+    retries = _VANISHED_FILE_RETRIES
+    while True:
+        try:
+            with connect(store, only, needed_by=sql) as db:
+                db.execute(sql, parameters)
+                return [column[0] for column in db.description or ()], db.fetchmany(most) if most else db.fetchall()
+        except duckdb.Error as error:
+            # Another process can compact a journal or a segment away between the listing and the reading.
+            if not (retries and isinstance(error, duckdb.IOException)):
+                raise BadInput(str(error)) from error
+            retries -= 1
+
+
+def create_database(store: Store, path: Path) -> None:
+    """The file that the stock client opens."""
+    import duckdb
+
+    # The oldest storage version that has all that the views need, so that older clients open it too.
+    with duckdb.connect(path, config={"storage_compatibility_version": "v1.2.0"}) as db:
+        _create(db, views(store))
+
+
+def _create(db: DuckDBPyConnection, queries: dict[str, str]) -> None:
+    db.execute("create schema store;" + ";".join(f"create view {name} as {sql}" for name, sql in queries.items()))
+
+
+def _needed(queries: dict[str, str], sql: str) -> dict[str, str]:
+    def mentions(text: str) -> set[str]:
+        return {name for name in queries if re.search(rf"(?<![\w/]){re.escape(name)}\b", text, re.IGNORECASE)}
+
+    wanted = mentions(sql)
+    if not wanted:  # `show tables`, for one
+        return queries
+    for name in reversed(queries):
+        if name in wanted:
+            wanted |= mentions(queries[name])
+    return {name: text for name, text in queries.items() if name in wanted}

@@ -1,0 +1,67 @@
+"""A run's journal: one line for each finished item, holding its result's row and its spans' rows."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from goldspan.schemas.records import Result
+from goldspan.schemas.spans import Span
+from goldspan.store.rows import Row, result_row, span_row
+
+Entry = tuple[list[Any], list[Row]]
+
+_SYNC_SECONDS = 1.0
+_BATCH_ITEMS = 2000
+_BATCH_BYTES = 24 * 2**20
+
+
+def line(run_id: str, result: Result, spans: list[Span]) -> bytes:
+    return orjson.dumps((result_row(run_id, result), [span_row(s) for s in spans]), option=orjson.OPT_APPEND_NEWLINE)
+
+
+@contextmanager
+def appending(path: Path) -> Iterator[Callable[[bytes], None]]:
+    """A function that adds lines. Each survives a killed process at once, and a power cut after a second."""
+    if path.exists():
+        # A kill or a full disk can leave half a line, which the next one must not be joined to.
+        os.truncate(path, sum(map(len, _lines(path))))
+    with path.open("ab") as file:
+        synced = time.monotonic()
+
+        def append(lines: bytes) -> None:
+            nonlocal synced
+            file.write(lines)
+            file.flush()
+            if (now := time.monotonic()) - synced > _SYNC_SECONDS:
+                synced = now
+                os.fsync(file.fileno())
+
+        yield append
+
+
+def batches(path: Path) -> Iterator[list[Entry]]:
+    """The complete entries, in batches that stay small in memory."""
+    batch: list[Entry] = []
+    size = 0
+    for text in _lines(path):
+        batch.append(orjson.loads(text))
+        size += len(text)
+        if len(batch) == _BATCH_ITEMS or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb", buffering=2**20) as file:
+        for text in file:
+            # A power cut can leave a hole of zeros. What follows it is done again.
+            if not text.endswith(b"\n") or b"\0" in text:
+                return
+            yield text

@@ -1,0 +1,46 @@
+"""Whether a run is going on: its process holds a lock, and keeps touching its record."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from goldspan.schemas.errors import BadInput
+from goldspan.store.layout import Store
+
+_BEAT_SECONDS = 5
+
+
+@contextmanager
+def holding(store: Store, run_id: str) -> Iterator[None]:
+    """Mark the run as live, and as this process's alone."""
+    from filelock import Timeout
+
+    lock, ended = store.lock(run_id), threading.Event()
+    try:
+        # A reader that tests the lock holds it for an instant.
+        lock.acquire(timeout=2)
+    except Timeout:
+        raise BadInput(f"Run {run_id} is still going in another process. Wait for it, or stop it first.") from None
+
+    def beat() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(OSError):
+                os.utime(store.record(run_id))
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        lock.release()
+
+
+def is_live(store: Store, run_id: str) -> bool:
+    from filelock import Timeout
+
+    try:
+        with store.lock(run_id).acquire(timeout=0.02, poll_interval=0.005):
+            return False
+    except (Timeout, PermissionError):
+        return True

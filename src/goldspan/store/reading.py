@@ -1,0 +1,103 @@
+"""A stored run, as records again."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import orjson
+
+from goldspan.schemas.records import Gold, Result, Score
+from goldspan.schemas.runs import Items, Run
+from goldspan.schemas.spans import Span
+from goldspan.schemas.tables import COLUMNS
+from goldspan.store import datasets
+from goldspan.store.database import connect, query
+from goldspan.store.layout import Store
+from goldspan.store.rows import Row, result_of, score_of, span_of
+
+_SPANS = f"select {', '.join(COLUMNS['spans'])} from spans"
+_FETCH = 1000
+
+
+@dataclass(slots=True)
+class Item:
+    """One gold, once, in one run. Its spans are in order of their start; a pruned run has none."""
+
+    gold: Gold
+    result: Result
+    scores: list[Score]
+    spans: list[Span]
+
+
+def results(store: Store, run_id: str) -> Iterator[Result]:
+    """A finished run's results."""
+    return map(result_of, _rows(store, "results", run_id))
+
+
+def scores(store: Store, run_id: str) -> Iterator[Score]:
+    """A finished run's scores."""
+    return map(score_of, _rows(store, "scores", run_id))
+
+
+def items(store: Store, run: Run, gold_ids: Sequence[str] | None = None) -> Iterator[Item]:
+    """A finished run's items, or those of some golds, with their traces, streamed in order of trace id."""
+    golds = {gold.id: gold for gold in datasets.read(store, run.dataset)}
+    chosen = "run_id = $1 and ($2::varchar[] is null or gold_id in (select unnest($2::varchar[])))"
+    parameters = [run.run_id, gold_ids]
+    with connect(store, only=[run.run_id, *sources(store, run.run_id)], needed_by="results scores spans") as db:
+        scored = defaultdict(list)
+        for row in db.execute(f"from scores where {chosen}", parameters).fetchall():
+            scored[row[1], row[2]].append(score_of(row))
+
+        def stream(sql: str) -> Iterator[Row]:
+            cursor = db.cursor().execute(sql, parameters)
+            while rows := cursor.fetchmany(_FETCH):
+                yield from rows
+
+        mine = f"trace_id in (select trace_id from results where {chosen})"
+        traces = groupby(stream(f"{_SPANS} where {mine} order by trace_id, start_ns, end_ns desc"), lambda row: row[0])
+        trace: tuple[Any, Any] = next(traces, ("", ()))
+        for result in map(result_of, stream(f"from results where {chosen} order by trace_id, gold_id, repeat")):
+            spans = []
+            if trace[0] == result.trace_id:
+                spans, trace = [span_of(row) for row in trace[1]], next(traces, ("", ()))
+            yield Item(golds[result.gold_id], result, scored[result.gold_id, result.repeat], spans)
+
+
+def spans(store: Store, where: str, parameters: Sequence[Any] = (), only: Sequence[str] | None = None) -> list[Span]:
+    """The spans that meet an SQL condition, by trace and start. `only=[]` looks at those outside runs alone."""
+    _, rows = query(store, f"{_SPANS} where {where} order by trace_id, start_ns, end_ns desc", parameters, only)
+    return [span_of(row) for row in rows]
+
+
+def misses(store: Store, run: Run, cause: str | None = None, tag: str | None = None) -> list[dict[str, Any]]:
+    """The items that have a cause, grouped by it."""
+    sql = """
+        select gold_id, repeat, cause, input, expected, answer, error, tags, trace_id
+        from results join (from golds where dataset = $1 and dataset_version = $2) using (gold_id)
+        where cause = coalesce($3, cause) and ($4::varchar is null or list_contains(tags, $4))
+        order by count(*) over (partition by cause) desc, cause, gold_id, repeat"""
+    columns, rows = query(store, sql, [run.dataset.name, run.dataset.version, cause, tag], only=[run.run_id])
+    found = [dict(zip(columns, row, strict=True)) for row in rows]
+    return [miss | {"expected": miss["expected"] and orjson.loads(miss["expected"])} for miss in found]
+
+
+def progress(store: Store, run_id: str) -> Items:
+    """The items that a run has finished so far."""
+    _, [(total, ok)] = query(store, "select count(*), count(*) filter (status = 'ok') from results", only=[run_id])
+    return Items(total=total, ok=ok, failed=total - ok)
+
+
+def sources(store: Store, run_id: str) -> list[str]:
+    """The runs that made this run's pipeline calls."""
+    sql = "select distinct source_run from results where source_run is not null"
+    return [source for (source,) in query(store, sql, only=[run_id])[1]]
+
+
+def _rows(store: Store, table: str, run_id: str) -> Iterator[Row]:
+    import pyarrow.parquet as pq
+
+    for batch in pq.ParquetFile(store.parquet(table, run_id)).iter_batches(_FETCH):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)

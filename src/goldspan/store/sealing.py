@@ -1,0 +1,62 @@
+"""Turning a finished run's rows into its Parquet files, and measuring them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from goldspan.schemas import tables
+from goldspan.schemas.records import Score
+from goldspan.schemas.runs import Latency, Usage
+from goldspan.store.database import in_memory, query
+from goldspan.store.files import table_writer
+from goldspan.store.layout import Store
+from goldspan.store.rows import Row, score_row
+from goldspan.store.views import MODEL_CALL, PIPELINE_SPAN, split, with_self_ms
+
+_TIMING = ["trace_id", "span_id", "parent_id", "start_ns", "end_ns", "self_ms"]
+
+
+@contextmanager
+def sealing(store: Store, run_id: str) -> Iterator[Callable[[list[Row], list[Score], list[Row]], None]]:
+    """A function that takes batches of results, scores and whole traces. The files appear when the block ends."""
+    import numpy as np
+
+    for folder in ("results", "scores", "spans"):
+        for draft in (store.path / folder).glob(f"{run_id}.*.tmp"):
+            draft.unlink()
+    # The results appear last: the views take that file to mean that the journal is done with.
+    with (
+        in_memory() as db,
+        table_writer(store.parquet("results", run_id), "results") as write_results,
+        table_writer(store.parquet("scores", run_id), "scores") as write_scores,
+        table_writer(store.parquet("spans", run_id), "spans") as write_spans,
+    ):
+        db.execute("set threads = 1")
+
+        def write(results: list[Row], scores: list[Score], spans: list[Row]) -> None:
+            write_results(tables.build("results", results))
+            write_scores(tables.build("scores", [score_row(run_id, score) for score in scores]))
+            if spans:
+                table = tables.build("spans", spans)
+                db.register("batch", table.select(_TIMING).append_column("position", [np.arange(len(spans))]))
+                self_ms = db.sql(f"select self_ms from ({with_self_ms('batch')}) order by position").to_arrow_table()
+                write_spans(table.drop_columns("self_ms").append_column("self_ms", self_ms["self_ms"]))
+
+        yield write
+
+
+def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency], Usage]:
+    """The latency split and the usage of a sealed run's traces, which the `sources` made."""
+    own = """(
+        select *, 1 as whole from spans
+        where run_id = $1 or trace_id in (select trace_id from results where run_id = $1))"""
+    usage = f"""
+        select coalesce(sum(input_tokens), 0) as input_tokens, coalesce(sum(output_tokens), 0) as output_tokens,
+            if(bool_or(cost_usd is null and input_tokens + coalesce(output_tokens, 0) > 0), null, sum(cost_usd))
+                as cost_usd
+        from own where {MODEL_CALL} and {PIPELINE_SPAN}"""
+    sql = f"""
+        with own as materialized (
+            select whole, span_type, parent_id, self_ms, duration_ms, input_tokens, output_tokens, cost_usd from {own})
+        select (select list(s order by self_ms desc) from ({split("own", "whole")}) s), (select u from ({usage}) u)"""
+    _, [(latency, used)] = query(store, sql, [run_id], only=sorted({run_id, *sources}))
+    return [Latency(**row | {"share": row["share"] or 0}) for row in latency or ()], Usage(**used)

@@ -1,0 +1,148 @@
+"""The SQL of the store's views."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+from goldspan.schemas.spans import MODEL_CALL_TYPES
+from goldspan.schemas.tables import COLUMNS, TableName
+from goldspan.store.layout import EMPTY, Store
+
+# A live run touches its record every few seconds. The stock client cannot test a lock, so it goes by that.
+STALE_SECONDS = 60
+_LONGEST_JOURNAL_LINE = 256 * 2**20
+
+# A judge's spans are the roots of traces of their own, and no part of the pipeline's latency or cost.
+PIPELINE_SPAN = "not (span_type = 'evaluator' and parent_id is null)"
+MODEL_CALL = f"span_type in {MODEL_CALL_TYPES}"
+
+_RECORD = """{
+    "run_id": "VARCHAR", "name": "VARCHAR", "dataset": {"name": "VARCHAR", "version": "VARCHAR"},
+    "status": "VARCHAR", "started_at": "TIMESTAMPTZ", "finished_at": "TIMESTAMPTZ", "spec": "JSON",
+    "git_commit": "VARCHAR", "parent": "VARCHAR", "summary": "JSON"
+}"""
+_SPLIT = """[{
+    "span_type": "VARCHAR", "spans": "BIGINT", "self_ms": "DOUBLE", "share": "DOUBLE",
+    "p50_ms": "DOUBLE", "p95_ms": "DOUBLE"
+}]"""
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def with_self_ms(source: str) -> str:
+    """The spans of `source`, each with its duration less the union of its children's."""
+    return f"""
+        select s.* replace (greatest(s.end_ns - s.start_ns - coalesce(covered_ns, 0), 0) / 1e6 as self_ms)
+        from {source} s left join (
+            select trace_id, span_id, sum(greatest(stop - greatest(start, reach), 0))::bigint as covered_ns
+            from (
+                select p.trace_id, p.span_id, greatest(c.start_ns, p.start_ns) as start,
+                    least(c.end_ns, p.end_ns) as stop,
+                    max(least(c.end_ns, p.end_ns)) over (
+                        partition by p.trace_id, p.span_id order by c.start_ns
+                        rows between unbounded preceding and 1 preceding
+                    ) as reach
+                from {source} p join {source} c on c.trace_id = p.trace_id and c.parent_id = p.span_id
+            ) group by all
+        ) covered on covered.trace_id = s.trace_id and covered.span_id = s.span_id"""
+
+
+def split(source: str, *keys: str) -> str:
+    """The latency of `source` by span type, with shares that sum to one within each value of the keys."""
+    by = ", ".join(keys)
+    return f"""
+        select {by}, span_type, count(*) as spans, sum(self_ms) as self_ms,
+            sum(self_ms) / nullif(sum(sum(self_ms)) over (partition by {by}), 0) as share,
+            quantile_cont(duration_ms, 0.5) as p50_ms, quantile_cont(duration_ms, 0.95) as p95_ms
+        from {source} where {PIPELINE_SPAN} group by {by}, span_type"""
+
+
+def views(
+    store: Store, *, journals: bool = False, dead: Sequence[str] = (), only: Sequence[str] | None = None
+) -> dict[str, str]:
+    """Each view's query, in an order in which they can be created. Those under `store.` are not public.
+
+    `journals` adds the items of unfinished runs, `dead` names runs known to be killed, and `only` confines the
+    views to the files of these runs, so that reading one run costs the same in a store of any size.
+    """
+
+    def files(folder: str, suffix: str, confined: bool = True) -> str:
+        place = store.path / folder
+        if only is None or not confined:
+            return literal(Path(glob.escape(str(place))) / f"*.{suffix}")
+        paths = [path for name in (EMPTY, *only) if (path := place / f"{name}.{suffix}").exists()]
+        return f"[{', '.join(literal(glob.escape(str(path))) for path in paths)}]"
+
+    def parquet(folder: str, confined: bool = True) -> str:
+        # A folder named like `key=value` must not become a column.
+        return f"from read_parquet({files(folder, 'parquet', confined)}, hive_partitioning = false)"
+
+    def journalled(table: TableName, rows: str) -> str:
+        if not journals:
+            return ""
+        cells = ", ".join(f'cells[{i}]::{kind} as "{c}"' for i, (c, kind) in enumerate(COLUMNS[table].items(), 1))
+        return f" union all select {cells} from (select {rows} as cells from store.journals)"
+
+    private = {
+        "store.journals": f"""
+            select json from read_ndjson_objects({files("journals", "jsonl")}, ignore_errors = true,
+                filename = true, hive_partitioning = false, maximum_object_size = {_LONGEST_JOURNAL_LINE})
+            where json is not null and parse_filename(filename, true)
+                not in (select parse_filename(file, true) from glob({files("results", "parquet")}))"""
+    }
+    killed = f"or r.run_id in ({', '.join(map(literal, dead))})" if dead else ""
+    return (private if journals else {}) | {
+        "store.records": f"""
+            select content, last_modified, parse_filename(filename, true) as run_id
+            from read_text({files("runs", "json")})""",
+        "runs": f"""
+            select r.run_id, r.name, r.dataset.name as dataset, r.dataset.version as dataset_version,
+                if(r.status = 'running' and (epoch(now()) - epoch(last_modified) > {STALE_SECONDS} {killed}),
+                    'interrupted', r.status) as status,
+                r.started_at, r.finished_at, r.spec, r.git_commit, r.parent, r.summary
+            from (select from_json(content, '{_RECORD}') as r, last_modified from store.records)""",
+        "golds": parquet("datasets", confined=False),
+        "results": parquet("results") + journalled("results", """from_json(json -> 0, '["VARCHAR"]')"""),
+        "scores": parquet("scores"),
+        # Loose spans came one by one: they may repeat, and their parents and children may lie in other files.
+        "store.loose": parquet("segments", confined=False)
+        + journalled("spans", """unnest(from_json(json -> 1, '[["VARCHAR"]]'))"""),
+        # A trace id holds the end of its run's id, which finds the runs with late spans without reading the rest.
+        "store.reopened": """
+            select run_id from store.records where run_id[-8:] in (select trace_id[9:16] from store.loose)""",
+        "store.merged": f"""
+            select * exclude (copy) replace (
+                max(run_id) over trace as run_id, max(gold_id) over trace as gold_id,
+                coalesce(max(nullif(surface, 'live')) over trace, 'live') as surface
+            )
+            from (
+                select *, row_number() over (partition by trace_id, span_id order by run_id nulls last, end_ns) as copy
+                from (from store.loose union all {parquet("spans")} where run_id in (from store.reopened))
+            )
+            where copy = 1 window trace as (partition by trace_id)""",
+        "store.settled": f"""
+            select *, to_timestamp(start_ns / 1e9) as start_time, (end_ns - start_ns) / 1e6 as duration_ms
+            from ({with_self_ms("store.merged")})""",
+        "spans": f"""
+            select trace_id, span_id, parent_id, run_id, gold_id, surface, name, span_type,
+                to_timestamp(start_ns / 1e9) as start_time, (end_ns - start_ns) / 1e6 as duration_ms, self_ms,
+                status, error, model, input_tokens, output_tokens, cost_usd, input, output, attributes,
+                start_ns, end_ns
+            from (
+                {parquet("spans")} where run_id not in (from store.reopened)
+                union all select * exclude (start_time, duration_ms) from store.settled
+            )""",
+        # A finished run's record holds its split, which is quick to read and outlives pruning.
+        "latency_by_span_type": f"""
+            select run_id, unnest(from_json(content -> '$.summary.latency', '{_SPLIT}'), recursive := true)
+            from store.records where run_id not in (from store.reopened)
+            union all {split("(from store.settled where run_id is not null)", "run_id")}""",
+        "latency_by_day": split("(select *, start_time::date as day from spans)", "day", "surface"),
+        "cost_by_model": f"""
+            select run_id, surface, model, span_type, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
+                sum(output_tokens)::bigint as output_tokens, sum(cost_usd) as cost_usd,
+                count(*) filter (cost_usd is null) as unpriced_calls
+            from spans where model is not null and ({MODEL_CALL} or not {PIPELINE_SPAN}) group by all""",
+    }

@@ -1,0 +1,77 @@
+"""One evaluation: what was asked for, and what the stages have made of it so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from goldspan.schemas.records import Gold, GoldSet, Output
+from goldspan.schemas.runs import PushState, Run
+from goldspan.schemas.spec import Spec
+from goldspan.store import Store
+
+if TYPE_CHECKING:
+    from goldspan.compare import Gate
+    from goldspan.metrics import Scoring
+    from goldspan.runner.pipelines import Pipeline
+    from goldspan.sinks import Backend
+
+
+class Watcher:
+    """Told how an evaluation is going. This one ignores it."""
+
+    def started(self, run: Run) -> None:
+        """The run has its id."""
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        """Called often, from the thread that runs the stages."""
+
+    def scored(self, run: Run) -> None:
+        """The scores are stored, and no push has begun."""
+
+
+@dataclass(kw_only=True)
+class Job:
+    """`rows`, `function` and `scorers` stand in for the spec's golds, pipeline and `score.use`.
+
+    `resume` is an unfinished run to carry on. `parent` is a run whose results are reused: all of them for a
+    rescoring, or those that succeeded for a retry.
+    """
+
+    spec: Spec
+    store: Store
+    name: str | None = None
+    rows: Any = None
+    function: Callable[[Any], Any] | None = None
+    scorers: Sequence[str | Callable[..., Any]] | None = None
+    resume: Run | None = None
+    parent: Run | None = None
+    reuse: Literal["all", "ok"] = "all"
+    push: bool = True
+    diagnose: bool = False
+    share_questions: bool = False
+    watcher: Watcher = field(default_factory=Watcher)
+
+    # Set by load_golds.
+    goldset: GoldSet = field(init=False)
+    backends: list[Backend] = field(init=False)
+    scoring: Scoring = field(init=False)
+    gate: Gate = field(init=False)
+    pipeline: Pipeline | None = field(init=False, default=None)
+    outputs: dict[str, Output] | None = field(init=False, default=None)
+    # Set by upsert_dataset, and by push.
+    run: Run = field(init=False)
+    pushed: dict[str, PushState] = field(init=False, default_factory=dict)
+    # Holds the run's lock until its scores are stored.
+    held: ExitStack = field(init=False, default_factory=ExitStack)
+
+    @property
+    def selected(self) -> list[Gold]:
+        return self.goldset.golds[: self.spec.run.limit]
+
+    def report(self) -> dict[str, Any]:
+        """What `goldspan run --json` prints."""
+        pushed = {name: state.model_dump(exclude_none=True) for name, state in self.pushed.items()}
+        return self.run.report() | {"push": pushed}

@@ -1,0 +1,87 @@
+"""Runs that build on an earlier one: resuming it, retrying its failures, or scoring it again."""
+
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+from typing import Any
+
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Document, Result
+from goldspan.schemas.runs import Run
+from goldspan.schemas.spec import Spec
+from goldspan.store import Store, datasets, reading, runs
+from goldspan.tasks.job import Job
+from goldspan.tasks.project import change_spec
+
+# These say how fast a run goes, and where it is sent, but not what it measures.
+_OPERATIONAL: dict[str, Any] = {
+    "run": {"concurrency", "requests_per_minute", "max_cost", "workers", "cluster"},
+    "root": True, "golds": True, "corpus": True, "push": True, "gate": True, "schedule": True,
+}  # fmt: skip
+_RESCORED = {"golds", "corpus", "columns", "score", "gate", "push"}
+
+
+def resuming(store: Store, reference: str, spec: Spec | None = None, changes: Mapping[str, Any] | None = None) -> Job:
+    """The job that finishes a run, under its own spec unless one is given."""
+    run = runs.find(store.open(), reference)
+    job = Job(spec=change_spec(spec or run.spec, changes or {}), store=store, resume=run)
+    if run.parent:
+        job.parent, job.reuse = runs.load(store, run.parent), run.reuse
+    return job
+
+
+def rescoring(store: Store, reference: str, spec: Spec | None = None, changes: Mapping[str, Any] | None = None) -> Job:
+    """The job that scores a run's stored outputs again. A spec for the same dataset says how to score now."""
+    parent = runs.find_finished(store.open(), reference)
+    current = spec and (spec.golds is None or spec.dataset == parent.dataset.name)
+    taken = spec.model_dump(include=_RESCORED & spec.model_fields_set) if spec and current else {}
+    job = Job(spec=change_spec(parent.spec, taken | dict(changes or {})), store=store, parent=parent)
+    if job.spec.golds == parent.spec.golds and job.spec.golds and not job.spec.golds.exists():
+        # The store holds the golds that the parent measured.
+        job.spec = change_spec(job.spec, {"golds": None, "corpus": None})
+    job.spec.name = job.spec.name or parent.dataset.name
+    return job
+
+
+def retrying(store: Store, reference: str, changes: Mapping[str, Any] | None = None) -> Job:
+    """The job that calls the pipeline again for a run's failed items alone."""
+    parent = runs.find_finished(store.open(), reference)
+    return Job(spec=change_spec(parent.spec, changes or {}), store=store, parent=parent, reuse="ok")
+
+
+def corpus_version(documents: list[Document]) -> str | None:
+    content = sha256()
+    for document in documents:
+        content.update(f"{document.name}\0{document.text}\0".encode(errors="replace"))
+    return content.hexdigest()[:12] if documents else None
+
+
+def check_resumable(job: Job, run: Run) -> None:
+    """Half a run measured one way and half another would be a measurement of nothing."""
+    was, now = (_flat(spec.model_dump(exclude=_OPERATIONAL)) for spec in (run.spec, job.spec))
+    changed = [key for key in was | now if was.get(key) != now.get(key)]
+    if datasets.version_of(job.goldset.golds) != run.dataset.version:
+        changed.append("the golds")
+    if corpus_version(job.goldset.documents) != run.corpus_version:
+        changed.append("the corpus")
+    if changed:
+        raise BadInput(
+            f"Run {run.run_id} cannot be resumed, because this changed since it began: {', '.join(changed)}. "
+            "Undo that, or start a new run."
+        )
+
+
+def reusable(job: Job, parent: Run) -> Iterator[Result]:
+    """The parent's results for golds whose input is still the same."""
+    asked = {gold.id: gold.input for gold in datasets.read(job.store, parent.dataset)}
+    same = {gold.id for gold in job.selected if asked.get(gold.id) == gold.input}
+    for result in reading.results(job.store, parent.run_id):
+        if result.gold_id in same and (job.reuse == "all" or result.status == "ok"):
+            result.cause = None
+            yield result
+
+
+def _flat(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in tables.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

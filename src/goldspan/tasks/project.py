@@ -1,0 +1,128 @@
+"""Reading the spec, with the overrides of the command line."""
+
+import difflib
+import logging
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.spec import Spec
+
+SPEC_FILE = "goldspan.toml"
+
+log = logging.getLogger("goldspan")
+
+
+def load_spec(path: Path | None = None, sets: Iterable[str] = (), overrides: Mapping[str, Any] | None = None) -> Spec:
+    """The spec at `path`, or `goldspan.toml` in the working directory, or the defaults.
+
+    `sets` are `key=value` texts and `overrides` map dotted keys to values; an override of None is left out.
+    """
+    if path and path.is_dir():
+        path = path / SPEC_FILE
+    file = path or Path(SPEC_FILE)
+    try:
+        raw = tomllib.loads(file.read_text(encoding="utf-8-sig")) if path or file.exists() else {}
+    except OSError as error:
+        raise BadInput(f"Cannot read the spec {file}: {error.strerror}.") from None
+    except ValueError as error:
+        raise BadInput(f"{file} is not a TOML spec: {error}. A gold file goes after --golds.") from None
+    changes = parse_sets(sets) | {key: value for key, value in (overrides or {}).items() if value is not None}
+    if (
+        "golds" in changes
+        and "golds" in raw
+        and Path(changes["golds"]).resolve() != (file.parent / raw["golds"]).resolve()
+    ):
+        # Other golds are another dataset. Under the spec's name they would replace its items on the backends.
+        raw.pop("name", None)
+        if _brings_corpus(Path(changes["golds"])):
+            raw.pop("corpus", None)
+    return _validate(_changed(raw, changes), file.parent.resolve(), str(file) if raw else "The settings")
+
+
+def change_spec(spec: Spec, changes: Mapping[str, Any]) -> Spec:
+    """A copy with these dotted keys changed."""
+    return _validate(_changed(spec.model_dump(), changes), spec.root, "The settings")
+
+
+def parse_sets(sets: Iterable[str]) -> dict[str, Any]:
+    """`key=value` texts as a mapping. A value is read as TOML where it is a list, a table or in quotes."""
+    changes = {}
+    for text in sets:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not key or not equals:
+            raise BadInput(f"--set {text}: write key=value, like retrieval.top_k=8.")
+        try:
+            changes[key] = tomllib.loads(f"v = {value}")["v"] if value.startswith(tuple("[{\"'")) else value
+        except tomllib.TOMLDecodeError:
+            changes[key] = [item.strip() for item in value[1:-1].split(",")] if value.startswith("[") else value
+    return changes
+
+
+def with_example(spec: Spec) -> Spec:
+    """The packaged example, for a spec that names no golds and no corpus of its own."""
+    if spec.golds or spec.corpus or spec.outputs:
+        return spec
+    log.info("No golds were given, so this is the packaged example. `goldspan init` starts a project of your own.")
+    example = starter() / "otel"
+    return change_spec(spec, {"name": "otel-docs", "golds": example / "golds.jsonl", "corpus": example / "corpus"})
+
+
+def starter() -> Path:
+    """The folder of the packaged example."""
+    checkout = Path(__file__).parents[3] / "golds"
+    # An editable install holds a copy made at installation, which would go stale.
+    return checkout if (checkout / "otel").is_dir() else Path(str(resources.files("goldspan_starter") / "golds"))
+
+
+def _brings_corpus(golds: Path) -> bool:
+    from goldspan.formats import load_golds
+
+    return (golds.is_dir() or golds.suffix.lower() == ".json") and bool(load_golds(golds).documents)
+
+
+def _changed(raw: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in changes.items():
+        *tables, leaf = key.split(".")
+        place = raw
+        for table in tables:
+            if not isinstance(place := place.setdefault(table, {}), dict):
+                raise BadInput(f"Cannot set {key}: {table} is not a table.")
+        place[leaf] = value
+    # Of the two sources of outputs, the one that was just asked for wins.
+    for given, other in (("pipeline", "outputs"), ("outputs", "pipeline")):
+        if changes.get(given) and other not in changes:
+            raw.pop(other, None)
+    return raw
+
+
+def _validate(raw: dict[str, Any], root: Path, source: str) -> Spec:
+    try:
+        spec = Spec.model_validate(raw, context={"root": root})
+    except ValidationError as error:
+        faults = [_fault(".".join(map(str, fault["loc"])), fault["type"], fault["msg"]) for fault in error.errors()]
+        raise BadInput(f"{source}: " + "\n  ".join(faults)) from None
+    if spec.pipeline and spec.outputs:
+        raise BadInput(f"{source}: give a pipeline or outputs, not both.")
+    return spec
+
+
+def _fault(key: str, kind: str, message: str) -> str:
+    if kind != "extra_forbidden":
+        return f"{key}: {message.removeprefix('Value error, ')}."
+    known = list(_keys(Spec))
+    same_leaf = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    nearest = same_leaf or difflib.get_close_matches(key, known, n=1, cutoff=0.4)
+    return f"unknown key {key}." + (f" Did you mean {nearest[0]}?" if nearest else "")
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterable[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from _keys(field.annotation, f"{prefix}{name}.")

@@ -1,0 +1,74 @@
+"""Stage 3: get an output for every gold, and journal each as it arrives."""
+
+from collections.abc import Callable
+from functools import partial
+
+from goldspan.runner.budget import Budget
+from goldspan.runner.call import Origin, Request
+from goldspan.runner.pipelines import Pipeline
+from goldspan.runner.pool import Pool
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Result
+from goldspan.schemas.spans import Span
+from goldspan.store import journal, runs, segments
+from goldspan.store.rows import span_of
+from goldspan.tasks.job import Job
+from goldspan.tasks.lineage import reusable
+
+
+def run_experiment(job: Job) -> None:
+    run = job.run
+    if run.finished_at:
+        return
+    pending = {(g.id, repeat): Request(g, repeat) for repeat in range(job.spec.run.repeats) for g in job.selected}
+    total, budget = len(pending), Budget(job.spec.run.max_cost)
+    path = job.store.journal(run.run_id)
+    for batch in journal.batches(path):
+        for (_, gold_id, repeat, *_), spans in batch:
+            if not pending.pop((gold_id, repeat), None):
+                raise BadInput(f"Run {run.run_id} cannot be resumed: --limit now selects other golds than it did.")
+            budget.add(map(span_of, spans))
+    run.summary.items.reused = total - len(pending)
+
+    with journal.appending(path) as append:
+
+        def finish(result: Result, spans: list[Span]) -> None:
+            append(journal.line(run.run_id, result, spans))
+            del pending[result.gold_id, result.repeat]
+            budget.add(spans)
+            if pending and job.pipeline:
+                budget.check()
+
+        for result in reusable(job, job.parent) if job.parent else ():
+            if (result.gold_id, result.repeat) in pending:
+                finish(result, [])
+                run.summary.items.reused += 1
+        if job.pipeline and pending:
+            budget.check()
+
+            def tick() -> None:
+                job.watcher.progress("running", total - len(pending), total)
+
+            if warning := _call(job, job.pipeline, list(pending.values()), finish, tick):
+                run.summary.latency_warning = warning
+                runs.save(job.store, run)
+        for gold_id, repeat in list(pending):
+            finish(_given(job, gold_id, repeat), [])
+
+
+def _call(
+    job: Job,
+    pipeline: Pipeline,
+    requests: list[Request],
+    finish: Callable[[Result, list[Span]], None],
+    tick: Callable[[], None],
+) -> str | None:
+    origin = Origin(partial(segments.append, job.store), "eval", job.run.run_id)
+    return Pool(pipeline, job.spec.run, origin, finish).run(requests, tick)
+
+
+def _given(job: Job, gold_id: str, repeat: int) -> Result:
+    if job.outputs and (output := job.outputs.get(gold_id)):
+        return Result(gold_id, repeat, output=output)
+    reason = "the gold is new, or its input has changed" if job.parent else "the outputs file has none for this gold"
+    return Result(gold_id, repeat, "missing", error=f"no output: {reason}")

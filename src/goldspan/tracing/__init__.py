@@ -1,0 +1,6 @@
+"""Recording the steps of a pipeline as typed OpenTelemetry spans."""
+
+from goldspan.tracing.observe import observe
+from goldspan.tracing.step import Step, Trace, current_span, span
+
+__all__ = ["Step", "Trace", "current_span", "observe", "span"]
