@@ -11,6 +11,7 @@ from goldspan.schemas.records import Gold, GoldSet, Output
 from goldspan.schemas.runs import PushState, Run
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store
+from goldspan.tasks.executor import Executor
 
 if TYPE_CHECKING:
     from goldspan.compare import Gate
@@ -53,6 +54,7 @@ class Job:
     diagnose: bool = False
     share_questions: bool = False
     watcher: Watcher = field(default_factory=Watcher)
+    executor: Executor = field(default_factory=Executor)
 
     # Set by load_golds.
     goldset: GoldSet = field(init=False)

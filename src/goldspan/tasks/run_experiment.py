@@ -1,16 +1,11 @@
 """Stage 3: get an output for every gold, and journal each as it arrives."""
 
-from collections.abc import Callable
-from functools import partial
-
 from goldspan.runner.budget import Budget
-from goldspan.runner.call import Origin, Request
-from goldspan.runner.pipelines import Pipeline
-from goldspan.runner.pool import Pool
+from goldspan.runner.call import Request
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Result
 from goldspan.schemas.spans import Span
-from goldspan.store import journal, runs, segments
+from goldspan.store import journal, runs
 from goldspan.store.rows import span_of
 from goldspan.tasks.job import Job
 from goldspan.tasks.lineage import reusable
@@ -30,12 +25,15 @@ def run_experiment(job: Job) -> None:
             budget.add(map(span_of, spans))
     run.summary.items.reused = total - len(pending)
 
+    trace_ids: list[str] = []
     with journal.appending(path) as append:
 
         def finish(result: Result, spans: list[Span]) -> None:
             append(journal.line(run.run_id, result, spans))
             del pending[result.gold_id, result.repeat]
             budget.add(spans)
+            if spans:
+                trace_ids.append(spans[0].trace_id)
             if pending and job.pipeline:
                 budget.check()
 
@@ -49,22 +47,11 @@ def run_experiment(job: Job) -> None:
             def tick() -> None:
                 job.watcher.progress("running", total - len(pending), total)
 
-            if warning := _call(job, job.pipeline, list(pending.values()), finish, tick):
+            if warning := job.executor.call(job, list(pending.values()), finish, tick):
                 run.summary.latency_warning = warning
                 runs.save(job.store, run)
         for gold_id, repeat in list(pending):
             finish(_given(job, gold_id, repeat), [])
-
-
-def _call(
-    job: Job,
-    pipeline: Pipeline,
-    requests: list[Request],
-    finish: Callable[[Result, list[Span]], None],
-    tick: Callable[[], None],
-) -> str | None:
-    origin = Origin(partial(segments.append, job.store), "eval", job.run.run_id)
-    return Pool(pipeline, job.spec.run, origin, finish).run(requests, tick)
 
 
 def _given(job: Job, gold_id: str, repeat: int) -> Result:

@@ -1,19 +1,17 @@
 """Stage 4: score the journal, seal it as Parquet, and pass the run through its gate."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from goldspan.metrics import Scored, Tally
-from goldspan.schemas.records import Gold, Result
 from goldspan.schemas.runs import Failure
 from goldspan.store import journal, runs
 from goldspan.store.rows import CAUSE, result_of, span_row
 from goldspan.store.sealing import measure, sealing
 from goldspan.tasks.diagnose import diagnose
+from goldspan.tasks.executor import Pairs
 from goldspan.tasks.job import Job
-
-Pairs = list[tuple[Gold, Result]]
 
 _FAILURES_KEPT = 5
 
@@ -42,7 +40,7 @@ def _score_journal(job: Job) -> None:
     sources: set[str] = set()
     done, total = 0, len(job.selected) * job.spec.run.repeats
     with sealing(job.store, run.run_id) as write:
-        for entries, pairs, scored in _scored(job, journal.batches(job.store.journal(run.run_id))):
+        for entries, pairs, scored in _scored(job):
             tally.add(pairs, scored)
             spans = [span for _, trace in entries for span in trace]
             for (row, _), (gold, result), item in zip(entries, pairs, scored, strict=True):
@@ -67,10 +65,15 @@ def _score_journal(job: Job) -> None:
         summary.latency_warning = summary.latency_warning or job.parent.summary.latency_warning
 
 
-def _scored(
-    job: Job, batches: Iterable[list[journal.Entry]]
-) -> Iterator[tuple[list[journal.Entry], Pairs, list[Scored]]]:
+def _scored(job: Job) -> Iterator[tuple[list[journal.Entry], Pairs, list[Scored]]]:
     golds = {gold.id: gold for gold in job.selected}
-    for entries in batches:
-        pairs = [(golds[result.gold_id], result) for result in (result_of(row) for row, _ in entries)]
-        yield entries, pairs, job.scoring.score(pairs)
+    ahead: deque[tuple[list[journal.Entry], Pairs]] = deque()
+
+    def batches() -> Iterator[Pairs]:
+        for entries in journal.batches(job.store.journal(job.run.run_id)):
+            pairs = [(golds[result.gold_id], result) for result in (result_of(row) for row, _ in entries)]
+            ahead.append((entries, pairs))
+            yield pairs
+
+    for scored in job.executor.score(job, batches()):
+        yield *ahead.popleft(), scored
