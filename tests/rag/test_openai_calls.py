@@ -13,13 +13,6 @@ from goldspan.schemas.errors import BadInput
 HELLO = [{"role": "user", "content": "Say hello"}]
 
 
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setattr(openai_api, "FIRST_DELAY", 0.005)
-    with OpenAIServer("Hello there", key="sk-right-key", models=["small"]) as server:
-        yield server.use(monkeypatch)
-
-
 def model(name="openai:small", **options):
     return OpenAIModel(name, setting="generation.model", **options)
 

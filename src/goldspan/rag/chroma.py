@@ -61,7 +61,7 @@ def fill(client: Any, collection: Any, vectors: Vectors) -> None:
 
 def download(client: Any, collection: Any, count: int) -> Vectors:
     size = client.get_max_batch_size()
-    rows = {}
+    rows: dict[str, Vectors] = {}
     for at in range(0, count, size):
         page = collection.get(ids=[str(row) for row in range(at, min(at + size, count))], include=["embeddings"])
         rows.update(zip(page["ids"], page["embeddings"], strict=True))
@@ -82,6 +82,6 @@ def expire_others(client: Any, collection: Any) -> None:
 
 def _chromadb() -> tuple[Any, Any]:
     silence_onnxruntime()
-    import chromadb
+    import chromadb.config
 
-    return chromadb, chromadb.Settings(anonymized_telemetry=False)
+    return chromadb, chromadb.config.Settings(anonymized_telemetry=False)

@@ -62,7 +62,7 @@ class OnnxEmbedder:
 
     def __init__(self, folder: Path, *, name: str, revision: str | None = None) -> None:
         silence_onnxruntime()
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         weights = next((path for path in (folder / "onnx/model.onnx", folder / "model.onnx") if path.is_file()), None)

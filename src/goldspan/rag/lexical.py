@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import bm25s
+import bm25s  # type: ignore[import-untyped]
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +18,8 @@ class LexicalIndex:
 
         def build(folder: Path) -> None:
             index = bm25s.BM25()
-            index.index([terms(text, language) for text in texts], create_empty_token=False, show_progress=False)
+            with np.errstate(invalid="ignore"):  # a corpus of stop words has a mean length of 0
+                index.index([terms(text, language) for text in texts], create_empty_token=False, show_progress=False)
             index.save(folder, show_progress=False)
 
         # A sample of the terms is in the key, so that a new stemmer or stop list makes a new index.

@@ -1,0 +1,59 @@
+"""The built-in agent against a plain script, and the cost of changing one document.
+
+GOLDSPAN_DATA=folder python benchmarks/agent.py
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from goldspan.rag import Agent
+from goldspan.rag.chunking import chunk_document
+from goldspan.rag.hub import default_model
+from goldspan.schemas.records import Document
+from goldspan.schemas.spec import Spec
+
+GOLDSPAN = Path(sys.executable).with_name("goldspan")
+PLAIN = Path(__file__).with_name("plain_rag.py").resolve()
+
+
+def timed(*command: str | Path, folder: str) -> tuple[float, float]:
+    """The seconds that a process takes, on the clock and of CPU."""
+    began, before = time.perf_counter(), os.times()
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return time.perf_counter() - began, cpu
+
+
+def against_plain_script(xquad: Path) -> None:
+    model = default_model()
+    with TemporaryDirectory() as folder:
+        ours, our_cpu = timed(GOLDSPAN, "run", "--golds", xquad, "--store", "store", "--no-push", folder=folder)
+        plain, plain_cpu = timed(sys.executable, PLAIN, xquad, model, "index", folder=folder)
+    print(f"XQuAD with indexing: goldspan run {ours:.1f} s, plain script {plain:.1f} s: {plain / ours:.1f}x (goal 4x)")
+    print(f"  CPU: {our_cpu:.1f} s against {plain_cpu:.1f} s: {plain_cpu / our_cpu:.1f}x")
+
+
+def one_changed_document(count: int = 5000) -> None:
+    spec = Spec()
+    documents = [Document(f"{n}.md", f"Parcel {n} left depot {n % 97} on day {n % 365}.") for n in range(count)]
+    changed = Document("7.md", " ".join(f"Parcel 7 was delayed at stop {stop}." for stop in range(70)))
+    with TemporaryDirectory() as folder:
+        Agent(spec, documents, cache=Path(folder))
+        documents[7], totals = changed, [0]
+        began = time.perf_counter()
+        Agent(spec, documents, cache=Path(folder), progress=lambda _, total: totals.append(total))
+        seconds = time.perf_counter() - began
+    own = len(list(chunk_document(changed, spec.retrieval.chunk_chars)))
+    print(f"One document of {count:,} changed: it has {own} chunks, and {totals[-1]} were embedded ({seconds:.1f} s)")
+
+
+if __name__ == "__main__":
+    if not os.environ.get("GOLDSPAN_DATA"):
+        sys.exit("Set GOLDSPAN_DATA to the folder that holds xquad/xquad.en.json.")
+    against_plain_script(Path(os.environ["GOLDSPAN_DATA"]).resolve() / "xquad/xquad.en.json")
+    one_changed_document()

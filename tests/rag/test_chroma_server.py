@@ -1,0 +1,90 @@
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+from pydantic import ValidationError
+from support.agents import REMOTE, make_agent, many_pages, outputs
+
+from goldspan.rag import chroma
+from goldspan.schemas.errors import BadInput
+
+PAGES = many_pages(250)
+QUESTIONS = [page.text[:30] for page in PAGES[:40]]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    port, folder = str(free_port()), tmp_path_factory.mktemp("chroma")
+    command = [Path(sys.executable).with_name("chroma"), "run", "--host", "127.0.0.1", "--port", port, "--path", folder]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with suppress(httpx.TransportError):
+                    httpx.get(f"http://127.0.0.1:{port}/api/v2/heartbeat")
+                    break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def client(url):
+    client = chroma.server_client(url)
+    for collection in client.list_collections():
+        client.delete_collection(collection.name)
+    return client
+
+
+def test_a_server_gives_what_a_folder_gives_and_spares_another_machine_the_embedding(server, url, client):
+    served = outputs(make_agent(PAGES, embedder=REMOTE, chroma_url=url), QUESTIONS)
+    assert [collection.count() for collection in client.list_collections()] == [250]
+    assert not list(Path("cache").rglob("chroma.sqlite3"))
+    assert outputs(make_agent(PAGES, embedder=REMOTE), QUESTIONS) == served
+    shutil.rmtree("cache")
+    server.requests.clear()
+    elsewhere = make_agent(PAGES, embedder=REMOTE, chroma_url=url)
+    assert not server.embedded
+    assert outputs(elsewhere, QUESTIONS) == served
+
+
+def test_a_half_filled_collection_is_completed(server, url, client):
+    make_agent(PAGES, embedder=REMOTE, chroma_url=url)
+    [collection] = client.list_collections()
+    collection.delete(ids=[str(row) for row in range(100, 250)])
+    make_agent(PAGES, embedder=REMOTE, chroma_url=url)
+    assert collection.count() == 250
+
+
+def test_only_our_long_unused_collections_are_deleted(server, url, client):
+    client.create_collection("theirs", embedding_function=None)
+    client.create_collection("goldspan-old", metadata={"goldspan_used": 1.0}, embedding_function=None)
+    client.create_collection("goldspan-new", metadata={"goldspan_used": time.time()}, embedding_function=None)
+    make_agent(embedder=REMOTE, chroma_url=url)
+    names = {collection.name for collection in client.list_collections()}
+    assert names >= {"theirs", "goldspan-new"}
+    assert "goldspan-old" not in names
+
+
+def test_an_address_where_chroma_does_not_answer_is_bad_input(server):
+    with pytest.raises(BadInput, match="chroma run"):
+        make_agent(embedder=REMOTE, chroma_url=server.url)
+    assert not Path("cache").exists()
+
+
+@pytest.mark.parametrize("address", ["localhost:8000", "http://me:secret@localhost", "http://localhost:port"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(ValidationError):
+        make_agent(chroma_url=address)
