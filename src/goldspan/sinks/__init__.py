@@ -22,3 +22,7 @@ def push_run(store: Store, run: Run, backends: list[Backend], settings: PushSett
 
 def push_traces(store: Store, backends: list[Backend], settings: PushSettings) -> dict[str, PushState]:
     return {}
+
+
+def push_pending(store: Store, settings: PushSettings | None = None) -> dict[str, dict[str, PushState]]:
+    return {}
