@@ -1,7 +1,18 @@
 """Gold files, corpora and outputs files, as people already have them."""
 
-from goldspan.formats.golds import edits_path, load_golds
+from goldspan.formats.audit import audit
+from goldspan.formats.export import export_golds
+from goldspan.formats.golds import brings_corpus, edits_path, load_golds
 from goldspan.formats.outputs import OutputSet, load_outputs
 from goldspan.formats.save import save_gold
 
-__all__ = ["OutputSet", "edits_path", "load_golds", "load_outputs", "save_gold"]
+__all__ = [
+    "OutputSet",
+    "audit",
+    "brings_corpus",
+    "edits_path",
+    "export_golds",
+    "load_golds",
+    "load_outputs",
+    "save_gold",
+]

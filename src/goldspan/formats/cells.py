@@ -15,6 +15,7 @@ from goldspan.formats.table import clip
 _YES = frozenset({"true", "yes", "y", "1", "10", "x", "vrai", "oui", "verdadero", "si", "wahr", "ja"})
 _NO = frozenset({"false", "no", "n", "0", "00", "faux", "non", "falso", "falsch", "nein"})
 _LITERAL = re.compile(r"""\s*(?:\[\s*(?:['"{\[\]]|[-\d., ]+\]\s*$)|\{\s*['"}])""")
+_BAR = re.compile(r"(?<=[^\s|:-])\|(?=[^\s|:-])")
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]""", re.DOTALL)
 
 
@@ -92,6 +93,12 @@ def items(value: Any) -> list[Any]:
     if hasattr(value, "tolist"):
         return items(value.tolist())
     return [] if empty(value) else [value]
+
+
+def passages(value: Any, *, barred: bool) -> list[Any]:
+    """As `items`; if `barred`, a text is cut at each bar that is not part of a Markdown table."""
+    found = items(value)
+    return _BAR.split(value) if barred and found and found[0] is value and isinstance(value, str) else found
 
 
 def truth(value: Any) -> bool:

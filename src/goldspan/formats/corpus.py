@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterator
 from itertools import accumulate
 from pathlib import Path
 
-from goldspan.formats import cells
+from goldspan.formats import cells, readers
 from goldspan.formats.documents import READERS
-from goldspan.formats.files import read_text
-from goldspan.formats.readers import json_lines
-from goldspan.formats.table import Table, clip, count, some
+from goldspan.formats.names import key
+from goldspan.formats.table import clip, count, some
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Document
+from goldspan.schemas.spec.columns import Columns
 
-_NAME_KEYS = ("id", "docid", "documentid", "doc", "name", "path", "filename", "url", "source")
 _TEXT_KEYS = ("text", "contents", "content", "pagecontent", "body", "passage")
 _PAGE_BREAK = "\n\n"
 
@@ -29,8 +28,9 @@ def load_corpus(path: Path, skip: Collection[Path] = ()) -> tuple[list[Document]
     for name, file in _files(path, skip):
         suffix = file.suffix.lower()
         try:
-            if suffix == ".jsonl":
-                documents += _from_rows(json_lines(read_text(file), str(file)), name)
+            # In a folder, a CSV or JSON file is more likely golds or settings than documents.
+            if suffix == ".jsonl" or (file == path and suffix in readers.READERS):
+                documents += _from_rows(file, name)
             elif suffix in READERS:
                 documents.append(_document(name, READERS[suffix](file)))
             else:
@@ -88,18 +88,23 @@ def _document(name: str, content: str | list[str]) -> Document:
     return Document(name, _PAGE_BREAK.join(content), tuple(starts))
 
 
-def _from_rows(table: Table, file: str) -> list[Document]:
-    documents = []
+def _from_rows(path: Path, file: str) -> list[Document]:
+    """A document for each id. Rows that have only a source's name are its chunks or pages, and are joined."""
+    table = readers.as_table(readers.read(path, Columns()), str(path), Columns())
+    documents, parts = [], dict[str, list[str]]()
     for number, row in table.rows.items():
         try:
-            name, title, text = (cells.pick(row, keys) for keys in (_NAME_KEYS, ("title",), _TEXT_KEYS))
+            id, title, text = (cells.pick(row, keys) for keys in (("id",), ("title",), _TEXT_KEYS))
+            text = f"{title}\n\n{text}" if title and text else title or text
+            if id:
+                documents.append(Document(id, text))
+            else:
+                parts.setdefault(cells.pick(row, (*cells.DOC_KEYS, "name", "title")) or f"{file}:{number}", []).append(
+                    text
+                )
         except ValueError as error:
             table.fault(number, str(error))
-            continue
-        documents.append(
-            Document(name or f"{file}:{number}", f"{title}\n\n{text}" if title and text else title or text)
-        )
-    if documents and not any(document.text for document in documents):
-        raise BadInput(f'{table.name} has no documents. Each line should be like {{"id": "...", "text": "..."}}.')
     table.close()
-    return documents
+    if not any(key(str(name)) in _TEXT_KEYS for row in table.rows.values() for name in row):
+        raise BadInput(f'{path} holds no documents. Each row should be like {{"id": "...", "text": "..."}}.')
+    return documents + [Document(name, _PAGE_BREAK.join(texts)) for name, texts in parts.items()]

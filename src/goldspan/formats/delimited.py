@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, read_text
 from goldspan.formats.grid import HEADER_WITHIN, find_header, header_names
@@ -71,7 +72,7 @@ def _records(text: str, separator: str, *, quoted: bool = True) -> list[tuple[in
 
 def _scan(text: str, separator: str, *, quoted: bool = True) -> Iterator[tuple[int, list[str] | str]]:
     """Each record's first line, with its fields or with what is wrong with it."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(io.StringIO(text), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     while True:
         line = reader.line_num + 1
@@ -80,5 +81,8 @@ def _scan(text: str, separator: str, *, quoted: bool = True) -> Iterator[tuple[i
         except StopIteration:
             return
         except csv.Error as error:
-            unclosed = 'a double quote is not closed at the end of its field. Inside a quoted text, write it twice: "".'
+            unclosed = (
+                "a stray double quote gives the row too many fields, or too few. "
+                'Close each quoted text, and write a quote inside one twice: "".'
+            )
             yield line, TOO_LONG if "limit" in str(error) else unclosed

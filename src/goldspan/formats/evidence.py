@@ -42,19 +42,34 @@ def locate(golds: list[Gold], documents: list[Document]) -> Iterator[tuple[Gold,
 
 
 def check_evidence(goldset: GoldSet) -> None:
-    """Fill in `lost`, and note the evidence that the corpus lacks."""
+    """Fill in `lost`, mend offsets that the corpus has moved from under, and note the evidence that it lacks."""
+    texts = {document.name: document.text for document in goldset.documents}
     missing: list[tuple[str, Evidence]] = []
+    moved = []
     for gold, found in locate(goldset.golds, goldset.documents):
-        if None in found:
-            missing += [(gold.id, piece) for piece, name in zip(gold.evidence, found, strict=True) if name is None]
-            if not any(found):
-                goldset.lost.add(gold.id)
+        for piece, name in zip(gold.evidence, found, strict=True):
+            if name is None:
+                missing.append((gold.id, piece))
+            elif piece.start is not None and piece.quote and not texts[name].startswith(piece.quote, piece.start):
+                piece.start = nearest(texts[name], piece.quote, piece.start)
+                moved.append(gold.id)
+        if found and not any(found):
+            goldset.lost.add(gold.id)
+    if moved:
+        goldset.notes.append(f"Not at its offset, and mended: {count(len(moved), 'piece')} of evidence: {some(moved)}.")
     if missing:
         examples = some([f"{id} ({clip(piece.quote or piece.doc or '', 40)!r})" for id, piece in missing], 3)
         goldset.notes.append(
             f"Missing from the corpus: {count(len(missing), 'piece')} of evidence, leaving "
             f"{count(len(goldset.lost), 'gold')} with none: {examples}. `goldspan golds check` lists them."
         )
+
+
+def nearest(text: str, quote: str, start: int) -> int | None:
+    """Where the quote stands, closest to where it was said to."""
+    start = max(start, 0)
+    places = [at for at in (text.find(quote, start), text.rfind(quote, 0, start + len(quote))) if at >= 0]
+    return min(places, key=lambda at: abs(at - start), default=None)
 
 
 def _anchors(quote: str) -> list[str]:

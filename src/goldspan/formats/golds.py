@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +14,36 @@ from goldspan.formats.rows import golds_by_row
 from goldspan.formats.sources import Sources
 from goldspan.formats.table import Table, count
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.records import Document, GoldSet
+from goldspan.schemas.records import Document, Gold, GoldSet
 from goldspan.schemas.spec.columns import Columns
 
 
-@bulk()
+@dataclass(slots=True)
+class Loaded:
+    """A gold set with the rows that it came from, and whether its corpus came inside the same file."""
+
+    goldset: GoldSet
+    table: Table
+    by_row: dict[int, Gold]
+    embedded: bool
+
+
 def load_golds(source: Path | Iterable[Any], *, corpus: Path | None = None, columns: Columns | None = None) -> GoldSet:
     """Read a gold file, a BEIR folder, rows or a DataFrame. `corpus` wins over one that comes with the golds."""
-    columns = columns or Columns()
+    return load(source, corpus, columns or Columns()).goldset
+
+
+@bulk()
+def load(source: Path | Iterable[Any], corpus: Path | None, columns: Columns) -> Loaded:
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    bundled: Path | list[Document] | None = None
-    if path:
-        table, bundled, columns = _read(path, columns)
-    else:
-        table = _in_memory(source, columns)
+    table, bundled, columns = _read(path, columns) if path else (_in_memory(source, columns), None, columns)
     documents, notes = list[Document](), list[str]()
     if found := corpus or bundled:
         skip = [path, edits_path(path)] if path else []
         documents, notes = tidy(found, table.name, []) if isinstance(found, list) else load_corpus(Path(found), skip)
     sources = Sources(document.name for document in documents) if documents else Sources(None)
-    golds = list(golds_by_row(table, columns, sources).values())
-    goldset = GoldSet(golds, documents, notes=table.close() + notes)
+    by_row = golds_by_row(table, columns, sources)
+    goldset = GoldSet(list(by_row.values()), documents, notes=table.close() + notes)
     if corpus and isinstance(bundled, list):
         _rehome(goldset, sources)
     if path and edits_path(path).exists():
@@ -42,7 +52,15 @@ def load_golds(source: Path | Iterable[Any], *, corpus: Path | None = None, colu
         raise BadInput(f"{table.name} holds no golds. Add a row with a question.")
     if documents:
         check_evidence(goldset)
-    return goldset
+    return Loaded(goldset, table, by_row, embedded=isinstance(found, list))
+
+
+def brings_corpus(path: Path) -> bool:
+    """Whether the golds come with documents of their own, as SQuAD's and BEIR's do."""
+    if path.is_dir() or trec.is_qrels(path):
+        return ((path if path.is_dir() else trec.beir_folder(path)) / "corpus.jsonl").exists()
+    document = readers.read(path, Columns()) if path.suffix.lower() == ".json" else None
+    return squad.is_squad(document) or _is_llamaindex(document)
 
 
 def edits_path(path: Path) -> Path:
@@ -60,7 +78,14 @@ def _read(path: Path, columns: Columns) -> tuple[Table, Path | list[Document] | 
     document = readers.read(path, columns)
     if squad.is_squad(document):
         return *squad.read_squad(document, str(path)), Columns()
-    return readers.as_table(document, str(path), columns), None, columns
+    texts = document.pop("corpus") if _is_llamaindex(document) else {}
+    documents = [Document(str(id), text) for id, text in texts.items() if isinstance(text, str)]
+    return readers.as_table(document, str(path), columns), documents or None, columns
+
+
+def _is_llamaindex(document: Any) -> bool:
+    """Its sets for retrieval keep the passages beside the queries that were made from them."""
+    return isinstance(document, dict) and "relevant_docs" in document and isinstance(document.get("corpus"), dict)
 
 
 def _in_memory(source: Any, columns: Columns) -> Table:
@@ -87,5 +112,5 @@ def _rehome(goldset: GoldSet, sources: Sources) -> None:
 def _apply_edits(goldset: GoldSet, path: Path) -> None:
     table = readers.json_lines(read_text(path), str(path))
     edits = {gold.id: gold for gold in golds_by_row(table, Columns()).values()}
-    goldset.notes += [*table.close(), f"{path}: took {count(len(edits), 'gold')} added or corrected in review."]
+    goldset.notes += [*table.close(), f"{path.name}: took {count(len(edits), 'gold')} added or corrected in review."]
     goldset.golds = list(({gold.id: gold for gold in goldset.golds} | edits).values())

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from goldspan.formats import cells, readers, trec
-from goldspan.formats.columns import output_columns
+from goldspan.formats.columns import is_barred, output_columns
 from goldspan.formats.files import bulk
 from goldspan.formats.ids import Ids
 from goldspan.formats.names import kind
@@ -38,6 +38,7 @@ def load_outputs(path: Path, *, columns: Columns | None = None, golds: Iterable[
         table.close()
         raise BadInput(f"{path} holds no outputs.")
     parts = output_columns(table, columns)
+    barred = is_barred(table)
     drop_archived(table)
     ids, outputs = Ids(table), {}
     unnamed: list[tuple[str | Fields, Output | None]] = []
@@ -45,7 +46,7 @@ def load_outputs(path: Path, *, columns: Columns | None = None, golds: Iterable[
         if all(map(cells.empty, row.values())):
             continue
         try:
-            output = _output(row, parts, flat=table.flat)
+            output = _output(row, parts, flat=table.flat, barred=barred)
             if output is None:
                 table.blemish(number, "with no output")
             if id := cells.text(row.get(parts.get("id", ""))):
@@ -73,17 +74,17 @@ def _table(document: Any, name: str, columns: Columns) -> Table:
     if isinstance(document, Table) and len(document.rows) == 1 and not document.flat and not document.faults:
         [row] = document.rows.values()
         document = document if any(kind(str(column)) for column in row) else row
-    if isinstance(document, dict) and document and not any(kind(str(id)) in ("id", "question") for id in document):
-        if not any(isinstance(answer, dict | list) for answer in document.values()):
-            return readers.from_rows(({"id": id, "answer": answer} for id, answer in document.items()), name)
+    by_id = isinstance(document, dict) and not any(kind(str(id)) in ("id", "question") for id in document)
+    if by_id and not any(isinstance(answer, dict | list) for answer in document.values()):
+        return readers.from_rows(({"id": id, "answer": answer} for id, answer in document.items()), name)
     return readers.as_table(document, name, columns)
 
 
-def _output(row: Row, parts: dict[str, str], *, flat: bool) -> Output | None:
+def _output(row: Row, parts: dict[str, str], *, flat: bool, barred: bool) -> Output | None:
     answer, passages, names = (row.get(parts.get(part, "")) for part in ("answer", "retrieved", "retrieved_docs"))
     values: Row = {}
     if passages is not None or names is not None:
-        chunks = [_chunk(item, parts["retrieved"]) for item in cells.items(passages)]
+        chunks = [_chunk(item, parts["retrieved"]) for item in cells.passages(passages, barred=barred)]
         docs = [cells.text(name) for name in cells.items(names)]
         if chunks and docs and len(chunks) != len(docs):
             raise ValueError(f"{parts['retrieved']!r} and {parts['retrieved_docs']!r} differ in length")

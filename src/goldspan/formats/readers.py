@@ -36,19 +36,22 @@ def as_table(document: Any, name: str, columns: Columns) -> Table:
         return from_rows(
             [dict(zip(names, r, strict=False)) if isinstance(r, list) else r for r in document["data"]], name
         )
-    asking = [value for column, value in document.items() if _asks(column, columns)]
     lists = _row_lists(document)
-    if any(isinstance(value, str) for value in asking) and not any(_has_rows(rows, columns) for rows in lists.values()):
-        return from_rows([document], name)
-    if any(isinstance(value, list | dict) and _is_column(value) for value in asking) or (
-        sum(isinstance(value, list) and kind(str(column)) is not None for column, value in document.items()) > 1
-        and asking
-    ):
-        return _from_arrays(document, name)
-    if all(
-        isinstance(row, dict) and any(_asks(c, columns) or kind(str(c)) for c in row) for row in document.values()
-    ) and not any(_has_rows(rows, columns) for rows in lists.values()):
-        return from_rows([{"id": id, **row} for id, row in document.items()], name)
+    if not any(_has_rows(rows, columns) for rows in lists.values()):
+        asking = [value for column, value in document.items() if _asks(column, columns)]
+        if any(isinstance(value, list | dict) for value in asking):
+            inner = asking[0] if len(asking) == 1 else None
+            if isinstance(inner, dict) and _is_keyed(inner, columns):
+                return as_table(inner, name, columns)
+            if all(map(_is_column, asking)):
+                return _from_arrays(document, name)
+        if any(isinstance(value, str) for value in asking) or (asking and not lists):
+            return from_rows([document], name)
+        if _is_keyed(document, columns):
+            return from_rows([{"id": id, **row} for id, row in document.items()], name)
+        inside = [value for value in document.values() if isinstance(value, dict) and value]
+        if not lists and len(inside) == 1:
+            return as_table(inside[0], name, columns)
     wanted = {place: rows for place, rows in lists.items() if _has_rows(rows, columns)} or lists
     if not wanted:
         raise BadInput(f"{name} holds no list of rows under any of its keys ({some(document, 10)}).")
@@ -102,7 +105,7 @@ def json_lines(text: str, name: str) -> Table:
     return table
 
 
-def _json(path: Path, _: Columns) -> Any:
+def _json(path: Path, _columns: Columns) -> Any:
     """Either suffix is put on either kind, so the text decides between one document and a row a line."""
     text = read_text(path)
     first, _, rest = text.lstrip().partition("\n")
@@ -155,9 +158,18 @@ def _has_rows(rows: list[Any], columns: Columns) -> bool:
     return any(_asks(column, columns) and kind(str(column)) != "id" for column in rows[0])
 
 
-def _is_column(values: list[Any] | dict[str, Any]) -> bool:
-    return bool(values) and not isinstance(
-        next(iter(values.values() if isinstance(values, dict) else values)), dict | list
+def _is_keyed(document: dict[str, Any], columns: Columns) -> bool:
+    """Whether every value is a row, as opposed to a column or another wrapper."""
+    return all(
+        isinstance(row, dict) and any(isinstance(row[c], str) and (kind(str(c)) or _asks(c, columns)) for c in row)
+        for row in document.values()
+    )
+
+
+def _is_column(values: Any) -> bool:
+    """A list, or an object keyed by row, as pandas and LlamaIndex write them; not a wrapper such as `inputs`."""
+    return isinstance(values, list) or (
+        isinstance(values, dict) and not any(kind(str(name)) for name in list(values)[:9])
     )
 
 
@@ -183,7 +195,7 @@ def _from_arrays(document: dict[str, Any], name: str) -> Table:
     for column, values in arrays.items():
         if len(values) == size:
             for index, value in values.items() if isinstance(values, dict) else enumerate(values):
-                rows.setdefault(str(index), {})[column] = value
+                rows.setdefault(str(index), {} if str(index).isdigit() else {"id": index})[column] = value
     return from_rows(rows.values(), name)
 
 

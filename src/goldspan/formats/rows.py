@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from goldspan.formats import cells
-from goldspan.formats.columns import gold_columns
+from goldspan.formats.columns import GOLD_KEYS, gold_columns, is_barred
 from goldspan.formats.files import MAX_ROW_CHARS
 from goldspan.formats.ids import Ids
 from goldspan.formats.names import key, kind
@@ -17,19 +17,23 @@ from goldspan.schemas.spec.columns import Columns
 
 # Ragas numbers the contexts of a question that needs several.
 _HOP = re.compile(r"^<\d+-hop>\s*")
+_PLAIN_PIECE = {"doc", "quote"}
+_NAMING = ("documents", "document", "chunk_ids")
 
 
 def golds_by_row(table: Table, columns: Columns, sources: Sources | None = None) -> dict[int, Gold]:
     """The gold of each sound row. The others leave their faults in the table."""
     if not table.rows:
         return {}
-    reader = _Reader(table, gold_columns(table, columns), sources or Sources(None))
+    table.taken = gold_columns(table, columns)
+    ours = not table.flat and all(part == column and part in GOLD_KEYS for part, column in table.taken.items())
+    reader = _Reader(table, table.taken, sources or Sources(None), ours, barred=is_barred(table))
     drop_archived(table)
-    golds = {}
-    ids = Ids(table)
+    golds, ids = {}, Ids(table)
     validate = Gold.__pydantic_validator__.validate_python
+    quick = ours and columns == Columns()
     for number, row in table.rows.items():
-        values = reader.read(number, row)
+        values = (quick and _tidy(row)) or reader.read(number, row)
         if values:
             if values["id"]:
                 ids.claim(values["id"], number)
@@ -43,6 +47,22 @@ def golds_by_row(table: Table, columns: Columns, sources: Sources | None = None)
         if seen.setdefault(as_text(gold.input), number) != number:
             table.blemish(number, "kept with the same question as an earlier row")
     return golds
+
+
+def _tidy(row: Row) -> Row | None:
+    """The values of a row of ours that has nothing to mend or report, found in a third of the time."""
+    id, question, expected = row.get("id"), row.get("input"), row.get("expected")
+    texts, evidence = [id, question, expected], row.get("evidence", [])
+    if type(evidence) is not list or len(evidence) > 1 or "tags" in row or "answerable" in row:
+        return None
+    for piece in evidence:
+        if type(piece) is not dict or not piece or not piece.keys() <= _PLAIN_PIECE:
+            return None
+        texts += piece.values()
+    for text in texts:
+        if type(text) is not str or not 0 < len(text) <= MAX_ROW_CHARS or text.strip() is not text:
+            return None
+    return {"id": id, "input": question, "expected": expected, "evidence": evidence, "tags": []}
 
 
 def drop_archived(table: Table) -> None:
@@ -75,6 +95,8 @@ class _Reader:
     table: Table
     columns: dict[str, str]
     sources: Sources
+    ours: bool
+    barred: bool
     number: int = 0
 
     def read(self, number: int, row: Row) -> Row | None:
@@ -86,13 +108,10 @@ class _Reader:
             value = row.get(column)
             if value is None:
                 continue
-            if type(value) is str and part in ("id", "input") and value[:1] != "[" and len(value) <= MAX_ROW_CHARS:
-                values[part] = value.strip()
-                continue
             try:
                 values[part] = _PARTS[part](self, value)
             except ValueError as error:
-                if part in ("id", "input", "expected", "answerable") or (part == column and not self.table.flat):
+                if part in ("id", "input", "expected", "answerable") or self.ours:
                     self.table.fault(number, f"{column!r}: {error}")
                     sound = False
                 else:
@@ -104,22 +123,22 @@ class _Reader:
             sound = False
         if not sound:
             return {"id": values["id"]}
-        if values["expected"] is None and columns.get("expected") in row and values.get("answerable", True):
-            if row[columns["expected"]] is not None or columns["expected"] != "expected":
-                self.table.blemish(number, "with an empty answer, scored on retrieval and support only")
+        blank = columns.get("expected") in row and not (self.ours and row["expected"] is None)
+        if blank and values["expected"] is None and values.get("answerable", True):
+            self.table.blemish(number, "with an empty answer, scored on retrieval and support only")
         if values.get("source"):
-            values["evidence"] = self._with_sources(values["evidence"], values["source"])
+            values["evidence"] = _with_sources(values["evidence"], values["source"])
         return values
 
     def id(self, value: Any) -> str:
         return cells.text(value)
 
     def input(self, value: Any) -> str | Fields:
-        return read_input(value, ours=self.columns["input"] == "input" and not self.table.flat)
+        return read_input(value, ours=self.ours)
 
     def expected(self, value: Any) -> str | list[str] | Fields | None:
         column = self.columns["expected"]
-        if type(value) is str and (value[:1] not in "[{" or (column == "expected" and not self.table.flat)):
+        if type(value) is str and (value[:1] not in "[{" or self.ours):
             return cells.text(value) or None
         parsed = cells.literal(value)
         if isinstance(parsed, Mapping):
@@ -155,36 +174,40 @@ class _Reader:
 
     def evidence(self, value: Any) -> list[Row]:
         found = []
-        for item in cells.items(value):
+        for item in cells.passages(value, barred=self.barred):
             if isinstance(item, dict):
                 piece = _piece(item)
                 if piece.get("grade", 1) > 0:
                     found.append(piece)
             elif quote := _HOP.sub("", cells.text(item)):
-                found.append({"quote": quote} if " " in quote or not self.sources.is_name(quote) else {"doc": quote})
-        return found if len(found) < 2 else list({tuple(piece.items()): piece for piece in found}.values())
+                # One word is an id or a file's name. As a quote, "3" would be found in any chunk.
+                is_name = quote.isascii() and len(quote.split()) == 1
+                found += self._documents({"doc": quote}, "evidence") if is_name else [{"quote": quote}]
+        return _distinct(found)
 
     def source(self, value: Any) -> list[Row]:
-        found = []
-        for item in cells.items(value):
-            piece = _piece(item) if isinstance(item, dict) else {"doc": cells.text(item)}
-            if piece.get("doc"):
-                names = self.sources.named(piece["doc"], sure=kind(self.columns["source"]) != "source")
-                found += [piece | {"doc": name} for name in names]
-                if not names:
-                    self.table.blemish(
-                        self.number, f"whose {self.columns['source']!r} names no document, and is left as scaffolding"
-                    )
-            elif piece.get("quote"):
-                found.append(piece)
-        return found
+        pieces = [_piece(item) if isinstance(item, dict) else {"doc": cells.text(item)} for item in cells.items(value)]
+        return _distinct([found for piece in pieces for found in self._documents(piece, "source")])
 
-    def _with_sources(self, evidence: list[Row], sources: list[Row]) -> list[Row]:
-        """Quotes say more than names do, so beside quotes a source only says where they stand, if that is clear."""
-        distinct = list({tuple(piece.items()): piece for piece in sources}.values())
-        if not evidence:
-            return distinct
-        return [{"doc": distinct[0].get("doc")} | piece for piece in evidence] if len(distinct) == 1 else evidence
+    def _documents(self, piece: Row, part: str) -> list[Row]:
+        if not piece.get("doc"):
+            return [piece] if piece.get("quote") else []
+        column = self.columns[part]
+        names = self.sources.named(piece["doc"], sure=self.ours or kind(column.rpartition(".")[2]) in _NAMING)
+        if not names:
+            self.table.blemish(self.number, f"whose {column!r} names no document, and is left as scaffolding")
+        return [piece | {"doc": name} for name in names]
+
+
+def _with_sources(evidence: list[Row], sources: list[Row]) -> list[Row]:
+    """Quotes say more than names do, so beside quotes a source only says where they stand, if that is clear."""
+    if not evidence:
+        return sources
+    return [{"doc": sources[0].get("doc")} | piece for piece in evidence] if len(sources) == 1 else evidence
+
+
+def _distinct(pieces: list[Row]) -> list[Row]:
+    return pieces if len(pieces) < 2 else list({tuple(piece.items()): piece for piece in pieces}.values())
 
 
 def _piece(item: Row) -> Row:

@@ -72,8 +72,7 @@ def _ours(path: Path) -> Table | None:
     if path.suffix.lower() != ".jsonl":
         return None
     table = _lines(path)
-    names = column_names(table)
-    return table if is_native(table, names) or (set(names) <= set(GOLD_KEYS) and not table.faults) else None
+    return table if is_native(table, column_names(table)) or not (table.rows or table.faults) else None
 
 
 def _with_gold(data: bytes, table: Table, gold: Gold) -> bytes:
@@ -88,11 +87,11 @@ def _with_gold(data: bytes, table: Table, gold: Gold) -> bytes:
             lines[-1] += end
         lines.append(orjson.dumps(gold_row(gold)) + end)
     else:
-        lines[number - 1] = orjson.dumps(cells.plain(_merged(old[number], gold_row(gold)))) + end
+        lines[number - 1] = orjson.dumps(cells.plain(with_scaffolding(old[number], gold_row(gold)))) + end
     return bom + b"".join(lines)
 
 
-def _merged(old: Row, new: Row) -> Row:
+def with_scaffolding(old: Row, new: Row) -> Row:
     """The new row, with the old one's scaffolding: its other keys, those in `expected`, and those of kept evidence."""
     new["expected"] = _with_underscored(old.get("expected"), new["expected"])
     before = [piece for piece in cells.items(old.get("evidence")) if isinstance(piece, dict)]

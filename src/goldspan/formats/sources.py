@@ -36,7 +36,7 @@ class Sources:
         parts = [part.strip() for part in re.split(r"[,;|\n]", cell)]
         if not self._known:
             files = [name for name in (_PLACE.sub("", part) for part in parts) if self.is_name(name)]
-            return files or ([cell] if sure else [])
+            return files or ([cell] if sure and key(cell) not in ("", "none", "na", "nan", "null") else [])
         return self._one(cell) or [name for part in parts for name in self._one(part)]
 
     def _one(self, typed: str) -> list[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from goldspan.formats import cells
+from goldspan.formats.evidence import nearest
 from goldspan.formats.table import Row, Table
 from goldspan.schemas.records import Document
 
@@ -56,7 +57,7 @@ def _row(question: Row, paragraph: Document, table: Table, number: int) -> Row:
     spans = Counter((text, int(a.get("answer_start") or 0)) for text, a in zip(texts, answers, strict=True) if text)
     # Alternatives are one piece of evidence, not several to be found: the span that most people marked stands for all.
     for (quote, given), _ in spans.most_common():
-        start = _nearest(paragraph.text, quote, given)
+        start = nearest(paragraph.text, quote, given)
         if start is not None:
             if start != given:
                 table.blemish(number, "whose answer was not at its offset, which is mended")
@@ -66,9 +67,3 @@ def _row(question: Row, paragraph: Document, table: Table, number: int) -> Row:
         table.blemish(number, "whose answer is not in its paragraph, so the whole paragraph is the evidence")
         row["evidence"] = [{"doc": paragraph.name}]
     return row | {"expected": list(dict.fromkeys(texts))}
-
-
-def _nearest(text: str, quote: str, start: int) -> int | None:
-    start = max(start, 0)
-    places = [at for at in (text.find(quote, start), text.rfind(quote, 0, start + len(quote))) if at >= 0]
-    return min(places, key=lambda at: abs(at - start), default=None)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 from goldspan.formats.names import key
@@ -42,12 +43,15 @@ class Table:
     """`rows` are keyed by their number in the file, which `place` turns into words.
 
     `flat` says that the cells can only hold text, so that a list or an object in one is written out.
+    `taken` gives the column for each part of a gold, and `nested` the parent of each column found inside another.
     """
 
     name: str
     rows: dict[int, Row] = field(default_factory=dict)
     place: Callable[[int], str] = "row {}".format
     flat: bool = False
+    taken: dict[str, str] = field(default_factory=dict)
+    nested: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     faults: dict[str, list[int]] = field(default_factory=dict)
     blemishes: dict[str, list[int]] = field(default_factory=dict)
@@ -75,7 +79,7 @@ class Table:
             f"{count(len(set(numbers)), 'row')} {message}: {self._places(numbers, 5)}."
             for message, numbers in self.blemishes.items()
         ]
-        return [f"{self.name}: {note}" for note in [*self.remarks, *blemishes]]
+        return [f"{PurePath(self.name).name}: {note}" for note in [*self.remarks, *blemishes]]
 
     def _places(self, numbers: Iterable[int], limit: int) -> str:
         return some([self.place(number) for number in dict.fromkeys(numbers)], limit)

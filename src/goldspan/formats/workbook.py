@@ -66,7 +66,7 @@ def _asks(cell: Any, columns: Columns) -> bool:
 
 
 def _apply_number_formats(data: bytes, sheet: str, grid: list[list[Any]]) -> None:
-    """Typing 15% stores 0.15 and a format. The fast reader has no formats, so the slow one is asked if there are any."""
+    """Typing 15% stores 0.15 and a format. The fast reader gives no formats, so a slow one reads any that exist."""
     try:
         styled = _NUMBER_STYLE.search(zipfile.ZipFile(io.BytesIO(data)).read("xl/styles.xml"))
     except (zipfile.BadZipFile, KeyError):

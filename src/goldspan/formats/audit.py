@@ -1,0 +1,63 @@
+"""A closer look at a gold set than each run takes: drifted evidence, and questions asked twice."""
+
+from collections import Counter, defaultdict
+from difflib import SequenceMatcher
+from typing import Any
+
+from goldspan.formats.evidence import locate
+from goldspan.formats.files import bulk
+from goldspan.schemas.records import Gold, GoldSet, as_text
+from goldspan.text import unaccent, words
+
+# Comparing every pair would take hours on a large set. A near duplicate shares one of a question's rarest words.
+_RARE_WORDS = 3
+_RIVALS = 20
+
+
+@bulk()
+def audit(goldset: GoldSet) -> dict[str, Any]:
+    """What `goldspan golds check --json` prints."""
+    located = list(locate(goldset.golds, goldset.documents)) if goldset.documents else []
+    return {
+        "count": len(goldset.golds),
+        "golds": [gold.model_dump(mode="json") for gold in goldset.golds],
+        "documents": len(goldset.documents),
+        "found_in": {gold.id: names for gold, names in located if names},
+        "missing_evidence": [
+            {"id": gold.id, "doc": piece.doc, "quote": piece.quote}
+            for gold, names in located
+            for piece, name in zip(gold.evidence, names, strict=True)
+            if name is None
+        ],
+        "near_duplicates": [
+            {"ids": [first.id, second.id], "inputs": [first.input, second.input]}
+            for first, second in near_duplicates(goldset.golds)
+        ],
+        "notes": goldset.notes,
+    }
+
+
+def near_duplicates(golds: list[Gold]) -> list[tuple[Gold, Gold]]:
+    """Each gold that nearly repeats an earlier one, after that one. Questions about different numbers never do."""
+    spelled = [words(unaccent(as_text(gold.input))) for gold in golds]
+    sets = [frozenset(found) for found in spelled]
+    frequency = Counter(word for found in sets for word in found)
+    askers: dict[tuple[frozenset[str], str], list[int]] = defaultdict(list)
+    pairs = []
+    for place, found in enumerate(sets):
+        numbers = frozenset(word for word in found if not word.isalpha())
+        shared = sorted((frequency[word], word) for word in found if frequency[word] > 1)
+        lists = [askers[numbers, word] for _, word in shared[:_RARE_WORDS]]
+        for rival in sorted({rival for places in lists for rival in places[-_RIVALS:]}):
+            overlap = len(found & sets[rival]) / len(found | sets[rival])
+            if overlap >= 0.8 or (overlap >= 0.5 and _respelled(found - sets[rival], sets[rival] - found)):
+                pairs.append((golds[rival], golds[place]))
+                break
+        for places in lists:
+            places.append(place)
+    return pairs
+
+
+def _respelled(ours: frozenset[str], theirs: frozenset[str]) -> bool:
+    """Whether the words that differ are one word, give or take a letter or an ending."""
+    return len(ours) == len(theirs) == 1 and SequenceMatcher(None, min(ours), min(theirs)).ratio() >= 0.8
