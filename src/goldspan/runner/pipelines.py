@@ -10,17 +10,22 @@ from goldspan.runner.imports import load_callable
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Chunk, Document, Fields
 from goldspan.schemas.spec import Spec
+from goldspan.store import Store
 
 
 @dataclass
 class Pipeline:
-    """`expect` is told the inputs before the first call. Only the built-in agent can `generate` from given chunks."""
+    """`expect` is told the inputs before the first call. Only the built-in agent can `generate` from given chunks.
+
+    `settle` is given the trace ids after the last call, and waits for spans that another process is yet to send.
+    """
 
     name: str
     call: Callable[[Any], Any]
     expect: Callable[[list[str | Fields]], object] = lambda inputs: None
     generate: Callable[[str | Fields, list[Chunk]], Any] | None = None
     notes: list[str] = field(default_factory=list)
+    settle: Callable[[Store, list[str]], None] = lambda store, trace_ids: None
 
     @property
     def is_async(self) -> bool:
