@@ -86,11 +86,10 @@ def _scaled(values: tuple[str, ...], scale: int) -> tuple[str, ...]:
 
 def _in_digits(found: re.Match[str]) -> Number:
     values = readings(found[1])
-    parts = () if found[1].isdigit() else tuple(part.lstrip("0") or "0" for part in re.findall(r"\d+", found[1]))
     # The pieces of a fraction or of a large number mean nothing alone; those of a date or a list do.
-    if len(values[0]) != len(found[1]) and " " not in found[1] or values[0].replace(".", "", 1).isdigit():
-        parts = parts if " " in found[1] else ()
-    return Number(*found.span(), values, parts)
+    if " " not in found[1] and values[0].replace(".", "", 1).isdigit():
+        return Number(*found.span(), values)
+    return Number(*found.span(), values, tuple(part.lstrip("0") or "0" for part in re.findall(r"\d+", found[1])))
 
 
 def find_numbers(folded: str, *, spelled: bool = True) -> list[Number]:

@@ -4,7 +4,8 @@ import re
 from datetime import date
 from functools import cached_property
 
-from goldspan.metrics.numbers import MONTHS, find_numbers, readings
+from goldspan.metrics.dates import DATE, days_meant
+from goldspan.metrics.numbers import find_numbers, readings
 from goldspan.text import fold, unaccent, words
 
 _CURRENCY = (
@@ -15,51 +16,14 @@ _AMOUNT = re.compile(
     rf"(\(?)([-+]?) ?(?:{_CURRENCY} ?){{0,2}}(-?)(\d{{1,3}}(?:[ ']\d{{3}})+(?:[.,]\d+)?|\d[\d.,]*|\.\d+)"
     rf"(?:[.,]-)? ?(?:{_CURRENCY}|%)?(-?)\)?"
 )
-_MONTH = "|".join(sorted(MONTHS, key=len, reverse=True))
-_DATE = re.compile(
-    rf"""(?<!\d)(?:
-      (?P<a>\d{{1,4}})\ ?[-/.年]\ ?(?P<b>\d\d?)\ ?[-/.月]\ ?(?P<c>\d{{4}}|\d\d?)日?
-    | (?P<day>\d{{1,4}})(?:st|nd|rd|th|er)?[-/., ]{{0,2}}(?:of\ |de\ )?(?P<month>{_MONTH})[-/.,' ]{{0,3}}(?:de\ )?
-      (?P<year>\d{{4}}|\d\d?)
-    | \b(?P<month_first>{_MONTH})[-/. ]{{0,2}}(?P<its_day>\d\d?)(?:st|nd|rd|th)?[-/,' ]{{1,3}}(?P<its_year>\d{{4}}|\d\d)
-    | (?P<packed>\d{{8}})
-    )(?!\d)""",
-    re.VERBOSE,
-)
 _AROUND_DATE = re.compile(r"\W*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*)?(?:the )?(?:t?00:00(?::00)?z?)?\W*")
 # A point inside a number, and the signs of C++ and C#, are not mere punctuation.
 _NOISE = re.compile(r"(?!(?<=\d)\.\d|(?<=[a-z+])[+#](?!\w))[\s!-/:-@\[-`{-~。、「」]")
 _BOOLEANS = {"true": "yes", "false": "no"}
 
-Dates = set[tuple[str, date]]
-
 
 def _squash(folded: str) -> str:
     return _NOISE.sub("", unaccent(folded).replace(" & ", " and "))
-
-
-def _dates(found: re.Match[str]) -> Dates:
-    """Each day that a date may mean, with the order of parts that gives it, or "" if there is no doubt."""
-    if packed := found["packed"]:
-        orders = {"ymd": (packed[:4], packed[4:6], packed[6:])}
-        orders |= {"dmy": (packed[4:], packed[2:4], packed[:2]), "mdy": (packed[4:], packed[:2], packed[2:4])}
-    elif found["month_first"]:
-        orders = {"mdy": (found["its_year"], str(MONTHS[found["month_first"]]), found["its_day"])}
-    elif found["month"]:
-        year, day = (found["day"], found["year"]) if len(found["day"]) == 4 else (found["year"], found["day"])
-        orders = {"dmy": (year, str(MONTHS[found["month"]]), day)}
-    else:
-        a, b, c = found["a"], found["b"], found["c"]
-        orders = {"ymd": (a, b, c), "dmy": (c, b, a), "mdy": (c, a, b)}
-    days = set()
-    for order, (year, month, day) in orders.items():
-        if len(year) in (2, 4) and len(day) <= 2:
-            full = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
-            try:
-                days |= {(order, date(full, int(month), int(day)))} if 1000 < full < 2200 else set()
-            except ValueError:
-                continue
-    return days if len({day for _, day in days}) > 1 else {("", day) for _, day in days}
 
 
 class Value:
@@ -69,9 +33,9 @@ class Value:
         self.raw = raw
         self.folded = fold(str(raw))
         self.text = _BOOLEANS.get(self.folded) or _squash(self.folded) or self.folded
-        found = _DATE.search(self.folded)
+        found = DATE.search(self.folded)
         is_date = found and _AROUND_DATE.fullmatch(self.folded[: found.start()] + self.folded[found.end() :])
-        self.dates = _dates(found) if found and is_date else set()
+        self.dates = days_meant(found) if found and is_date else set()
         self.amounts = self._amounts()
 
     def _amounts(self) -> frozenset[str]:
@@ -107,12 +71,12 @@ class Source:
 
     @cached_property
     def _days(self) -> set[date]:
-        return {day for found in _DATE.finditer(self._folded) for _, day in _dates(found)}
+        return {day for found in DATE.finditer(self._folded) for _, day in days_meant(found)}
 
     @cached_property
     def _numbers(self) -> set[str]:
         # The parts of a date are not amounts, and "1 234.50" may be one amount or a quantity and a price.
-        undated = _DATE.sub(lambda found: found["packed"] or ("" if _dates(found) else found[0]), self._folded)
+        undated = DATE.sub(lambda found: found["packed"] or ("" if days_meant(found) else found[0]), self._folded)
         joined = re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", undated)
         numbers = find_numbers(undated) + find_numbers(joined, spelled=False)
         return {value for number in numbers for value in (*number.values, *number.parts)}

@@ -1,9 +1,102 @@
-"""Which sentences of an answer the context does not support."""
+"""Which sentences of an answer the context does not support. Rules settle the plain cases, and a model the rest."""
 
-from goldspan.text import sentence_spans, terms
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+from operator import mul
+
+import orjson
+
+from goldspan.metrics.support.claims import Claim, claims
+from goldspan.metrics.support.features import CHAT, Features, features, new_terms
+from goldspan.metrics.support.invented import invented_name, invented_number
+from goldspan.metrics.support.lexicon import grouped_stems
+from goldspan.metrics.support.passage import Pairs, Passage, passage, polarity
+from goldspan.text import fold, stems, unaccent
+
+__all__ = ["Features", "findings", "unsupported_sentences"]
 
 
-def unsupported_sentences(answer: str, context: list[str], question: str, language: str) -> list[str]:
-    known = {term for text in context for term in terms(text, language)}
-    sentences = [answer[start:end] for start, end in sentence_spans(answer)]
-    return [s for s in sentences if 2 * len(set(terms(s, language)) - known) > len(terms(s, language))]
+@cache
+def _model() -> tuple[list[float], float]:
+    fitted = orjson.loads(files(__package__).joinpath("weights.json").read_bytes())
+    return [fitted["weights"][name] for name in Features._fields], fitted["threshold"]
+
+
+def unsupported_sentences(answer: str, context: Sequence[str], question: str, language: str) -> list[str]:
+    weights, threshold = _model()
+    return [
+        sentence
+        for sentence, finding in findings(answer, context, question, language)
+        if finding is True or (finding and sum(map(mul, weights, finding)) > threshold)
+    ]
+
+
+def findings(answer: str, texts: Sequence[str], asked: str, language: str) -> Iterator[tuple[str, bool | Features]]:
+    """Each sentence, with True if it is plainly unsupported, False if plainly supported, and else its features."""
+    context, question = [passage(text, language) for text in texts], Passage(asked, language)
+    sources, stated = [*context, question], claims(answer, language)
+    chat = (
+        {word for claim in stated for word in CHAT.intersection(claim.words)} if stems(language) is stems("en") else ()
+    )
+    chatty = any(all(word not in source.word_set for source in context) for word in chat)
+    for claim in stated:
+        if not claim.words or _verbatim(claim, context):
+            yield claim.sentence, False
+        elif invented_number(claim, sources) or invented_name(claim, sources, language):
+            yield claim.sentence, True
+        elif not claim.terms or (claim.text.endswith(":") and len(stated) > 1):
+            yield claim.sentence, False
+        elif _reversed(claim, context, language):
+            yield claim.sentence, True
+        elif not (new := new_terms(claim, context)) and "i" not in claim.words:
+            yield claim.sentence, False
+        elif _contrasts(claim, new, context) or (len(stated) == 1 and _only_new(claim, new, question)):
+            yield claim.sentence, True
+        else:
+            yield claim.sentence, features(claim, new, context, question, chatty)
+
+
+def _verbatim(claim: Claim, context: Sequence[Passage]) -> bool:
+    quote = unaccent(fold(claim.text)).rstrip(".。 ")
+    for source in context:
+        if (at := source.folded.find(quote)) >= 0:
+            edges = source.folded[max(0, at - 2) : at], source.folded[at + len(quote) :][1::-1]
+            # Part of a longer word or number is no quotation.
+            if not any(edge[-1:].isascii() and edge[-1:].isalnum() or edge.rstrip(".,").isdigit() for edge in edges):
+                return True
+    return False
+
+
+def _reversed(claim: Claim, context: Sequence[Passage], language: str) -> bool:
+    """Whether the claim follows a passage term for term, but adds a negation or drops one."""
+    denied, affirmed = polarity(claim.words, stems(language))
+    pairs = denied | affirmed
+    flipped = False
+    for source in context:
+        if pairs and source.term_set.issuperset(claim.terms) and len(pairs & source.pairs) >= 0.75 * len(pairs):
+            their_denied, their_affirmed = source.polarity
+            added, dropped = (denied & their_affirmed) - their_denied, (affirmed & their_denied) - their_affirmed
+            if not added and (denied or not dropped):
+                return False
+            flipped = True
+    return flipped
+
+
+def _contrasts(claim: Claim, new: set[str], context: Sequence[Passage]) -> bool:
+    """Whether a new term stands where the context has one that excludes it: "30 weeks" for "30 days"."""
+    contrasts = grouped_stems("contrasts")
+    if new.isdisjoint(contrasts):
+        return False
+    swapped: Pairs = set()
+    for left, right in pairwise(claim.terms):
+        swapped.update((other, right) for other in contrasts.get(left, ()) if left in new)
+        swapped.update((left, other) for other in contrasts.get(right, ()) if right in new)
+    return any(not swapped.isdisjoint(source.pairs) for source in context)
+
+
+def _only_new(claim: Claim, new: set[str], question: Passage) -> bool:
+    """Whether all that the answer adds to the question is new, as in "The sky is green"."""
+    added = set(claim.terms) - question.term_set
+    return bool(added) and added <= new and claim.words[0] not in ("yes", "no", "true", "false")
