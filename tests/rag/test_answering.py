@@ -1,6 +1,7 @@
 import asyncio
 from pathlib import Path
 
+import bm25s
 import pytest
 from openinference.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry.sdk.trace import TracerProvider
@@ -11,6 +12,7 @@ from support.openai_server import Fault
 
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Chunk, Document
+from goldspan.text import terms
 
 CHAT = {"model": "openai:gpt-4o-mini"}
 TIDES = "What causes the tides?"
@@ -147,3 +149,12 @@ def test_a_bad_setting_is_named_and_nothing_is_written(server, settings, message
     with pytest.raises(BadInput, match=message):
         make_agent(**settings)
     assert not Path("cache").exists()
+
+
+def test_bm25_scores_are_the_library_s():
+    pages = many_pages(200)
+    question, reference = f"{pages[3].text} {pages[3].text[:12]} unseen", bm25s.BM25()
+    reference.index([terms(page.text) for page in pages], show_progress=False)
+    [output] = outputs(make_agent(pages, method="bm25", top_k=10), [question])
+    expected = sorted(reference.get_scores(terms(question)), reverse=True)[:10]
+    assert [chunk.score for chunk in output.retrieved] == pytest.approx(expected, abs=1e-3)

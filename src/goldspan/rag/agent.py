@@ -40,7 +40,7 @@ class Agent:
         self._top_k = spec.retrieval.top_k
         self._generate = open_generator(spec)
         retriever = Retriever(spec, documents, cache, share_questions, progress)
-        self._embedder, self._blocks = retriever.embedder, Blocks(retriever.search)
+        self._embedder, self._blocks = retriever.embedder, Blocks(retriever.search, spec.run.timeout)
         self.notes = retriever.notes
 
     def expect(self, questions: Iterable[str | Fields]) -> None:

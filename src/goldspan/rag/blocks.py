@@ -14,8 +14,8 @@ from goldspan.schemas.errors import BadInput
 T = TypeVar("T")
 
 MOST_QUESTIONS = 256
-# Long inputs make shorter blocks, since waiting for a block counts towards an item's timeout.
-MOST_CHARACTERS = 24_000
+# Waiting for a block counts towards an item's timeout, so a short timeout or long inputs make shorter blocks.
+CHARACTERS_A_SECOND = 400
 
 
 @dataclass(slots=True)
@@ -28,8 +28,8 @@ class _Block(Generic[T]):
 class Blocks(Generic[T]):
     """A block is searched when the first of its questions is asked, and is forgotten after the last."""
 
-    def __init__(self, search: Callable[[Sequence[str]], list[T]]) -> None:
-        self._search = search
+    def __init__(self, search: Callable[[Sequence[str]], list[T]], timeout: float) -> None:
+        self._search, self._most_characters = search, timeout * CHARACTERS_A_SECOND
         self._places: dict[str, deque[tuple[_Block[T], int]]] = {}
         self._turn = threading.Lock()
 
@@ -37,7 +37,7 @@ class Blocks(Generic[T]):
         places: dict[str, deque[tuple[_Block[T], int]]] = defaultdict(deque)
         block = _Block[T]()
         for question in questions:
-            if len(block.questions) == MOST_QUESTIONS or block.characters > MOST_CHARACTERS:
+            if len(block.questions) == MOST_QUESTIONS or block.characters > self._most_characters:
                 block = _Block()
             places[question].append((block, len(block.questions)))
             block.questions.append(question)

@@ -75,10 +75,11 @@ class OnnxEmbedder:
         try:
             longest = _config(folder / "sentence_bert_config.json").get("max_seq_length") or 256
             self._first_token = bool(_config(folder / "1_Pooling/config.json").get("pooling_mode_cls_token"))
-            tokenizer = Tokenizer.from_file(vocabulary)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(longest)
-            self._tokenizer = tokenizer.compile()
-            self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+            with ThreadPoolExecutor(1) as pool:
+                loading = pool.submit(onnxruntime.InferenceSession, weights, options, ["CPUExecutionProvider"])
+                tokenizer = Tokenizer.from_file(vocabulary)
+                tokenizer.padding, tokenizer.truncation = None, Truncation(longest)
+                self._tokenizer, self._session = tokenizer.compile(), loading.result()
             self._inputs = [tensor.name for tensor in self._session.get_inputs()]
             outputs = [tensor.name for tensor in self._session.get_outputs()]
             self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]

@@ -14,13 +14,15 @@ FILES = ("tokenizer.json", "onnx/model.onnx")
 def default_model() -> Path:
     """The model's folder, which is named for its revision."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     cached = [try_to_load_from_cache(REPOSITORY, name) for name in FILES]
     if all(isinstance(path, str) for path in cached):
         return Path(str(cached[0])).parent
-    logging.getLogger("goldspan").warning("Downloading %s (90 MB) from the Hugging Face Hub, once.", REPOSITORY)
     try:
+        # Offline this fails at once, whereas the download would retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[0]), timeout=30)
+        logging.getLogger("goldspan").warning("Downloading %s (90 MB) from the Hugging Face Hub, once.", REPOSITORY)
         paths = [hf_hub_download(REPOSITORY, name) for name in FILES]
     except Exception as error:  # the hub's own errors, its HTTP client's and the disk's all mean the same here
         raise BadInput(

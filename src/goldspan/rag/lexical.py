@@ -1,34 +1,48 @@
 """BM25 over the chunks' words."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 
-import bm25s  # type: ignore[import-untyped]
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from goldspan.rag.shelf import Shelved, fingerprint
 from goldspan.text import terms
 
+# Raise this when the saved arrays, or the terms of a text, change.
+FORMAT = "1"
+_ARRAYS = ("data", "indices", "indptr")
+
 
 class LexicalIndex:
+    """bm25s weighs each term in each chunk. Searching only adds those weights up, so it spares the slow import."""
+
     def __init__(self, texts: Sequence[str], language: str, cache: Path) -> None:
         self._language, self._size = language, len(texts)
-
-        def build(folder: Path) -> None:
-            index = bm25s.BM25()
-            with np.errstate(invalid="ignore"):  # a corpus of stop words has a mean length of 0
-                index.index([terms(text, language) for text in texts], create_empty_token=False, show_progress=False)
-            index.save(folder, show_progress=False)
-
-        # A sample of the terms is in the key, so that a new stemmer or stop list makes a new index.
+        # A sample of the terms is in the key, so that a new release of the stemmer makes a new index.
         sample = (" ".join(terms(text, language)) for text in texts[:20])
-        key = fingerprint([bm25s.__version__, version("goldspan"), language, *sample, *texts])
-        self.shelved = Shelved(cache / "bm25", key, build)
-        self._index = bm25s.BM25.load(self.shelved.path, show_progress=False)
+        key = fingerprint([FORMAT, language, *sample, *texts])
+        self.shelved = Shelved(cache / "bm25", key, lambda folder: _build(texts, language, folder))
+        self._columns: dict[str, int] = orjson.loads((self.shelved.path / "terms.json").read_bytes())
+        self._weights, self._rows, self._starts = (np.load(self.shelved.path / f"{name}.npy") for name in _ARRAYS)
 
     def scores(self, question: str) -> NDArray[np.float64]:
         """A score for every chunk; 0 where it shares no word with the question."""
-        ids = self._index.get_tokens_ids(terms(question, self._language))
-        return np.asarray(self._index.get_scores_from_ids(ids), np.float64) if ids else np.zeros(self._size)
+        scores = np.zeros(self._size)
+        for term in terms(question, self._language):
+            if (column := self._columns.get(term)) is not None:
+                held = slice(self._starts[column], self._starts[column + 1])
+                scores[self._rows[held]] += self._weights[held]
+        return scores
+
+
+def _build(texts: Sequence[str], language: str, folder: Path) -> None:
+    import bm25s  # type: ignore[import-untyped]
+
+    index = bm25s.BM25()
+    with np.errstate(invalid="ignore"):  # a corpus of stop words has a mean length of 0
+        index.index([terms(text, language) for text in texts], create_empty_token=False, show_progress=False)
+    (folder / "terms.json").write_bytes(orjson.dumps(index.vocab_dict))
+    for name in _ARRAYS:
+        np.save(folder / f"{name}.npy", index.scores[name])

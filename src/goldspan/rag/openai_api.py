@@ -3,7 +3,9 @@
 import asyncio
 import os
 import time
+import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from openai import APIError, AsyncOpenAI
 
 T = TypeVar("T")
+_Clients = dict[asyncio.AbstractEventLoop, tuple["AsyncOpenAI", AsyncIterator["AsyncOpenAI"]]]
 
 PREFIX = "openai:"
 FAILURE_RETRIES = 3
@@ -68,7 +71,8 @@ class OpenAIModel:
         # Imported now, so that the half second is not charged to the first call.
         import openai.resources.chat  # noqa: F401
 
-        self._clients: dict[asyncio.AbstractEventLoop, tuple[AsyncOpenAI, AsyncIterator[AsyncOpenAI]]] = {}
+        self._clients: _Clients = {}
+        weakref.finalize(self, _close, self._clients)
         self._paused_until = 0.0
         self._answered = False
         self._refused: set[str] = set()
@@ -164,7 +168,8 @@ class OpenAIModel:
         loop = asyncio.get_running_loop()
         if loop not in self._clients:
             lifetime = _open_client(self.base_url, self._key or "none", self._timeout)
-            self._clients = {other: held for other, held in self._clients.items() if not other.is_closed()}
+            for ended in filter(lambda other: other.is_closed(), list(self._clients)):
+                self._clients.pop(ended, None)
             self._clients[loop] = await anext(lifetime), lifetime
         return self._clients[loop][0]
 
@@ -178,6 +183,17 @@ async def _open_client(base_url: str, key: str, timeout: float) -> AsyncIterator
         base_url=base_url, api_key=key, timeout=timeout, max_retries=0, http_client=DefaultAioHttpClient()
     ) as client:
         yield client
+
+
+def _close(clients: _Clients) -> None:
+    """Close the connections on loops that outlive the model, or aiohttp complains of them at exit."""
+    closing = [
+        asyncio.run_coroutine_threadsafe(client.close(), loop)
+        for loop, (client, _) in list(clients.items())
+        if loop.is_running()
+    ]
+    if asyncio._get_running_loop() is None:
+        wait(closing, timeout=1)
 
 
 def _out_of_quota(error: "APIError") -> bool:

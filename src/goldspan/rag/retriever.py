@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from goldspan.rag.chunking import chunk_document
 from goldspan.rag.dense import DenseIndex, Rows
-from goldspan.rag.embedders import Embedder, open_embedder
+from goldspan.rag.embedders import Embedder, Vectors, open_embedder
+from goldspan.rag.lexical import LexicalIndex
 from goldspan.rag.openai_api import ApiError
 from goldspan.rag.vector_cache import Embedding, Progress, VectorCache
 from goldspan.schemas.errors import BadInput
@@ -55,8 +57,6 @@ class Retriever:
             except ApiError as error:
                 raise BadInput(f"Embedding the corpus failed: {error}\nRun again to go on from there.") from None
         if settings.method != "dense":
-            from goldspan.rag.lexical import LexicalIndex
-
             self._lexical = LexicalIndex(texts, settings.language, cache)
         self.notes = [self._index_note(len(documents))]
 
@@ -66,24 +66,26 @@ class Retriever:
         if self._vectors:
             embeddings = self._vectors.get(questions) if self._share_questions else self._vectors.fresh(questions)
         began = time.perf_counter_ns()
-        vectors = [embedding.vector for embedding in embeddings if embedding]
-        proposed = self._dense.nearest(vectors) if self._dense else []
+        if self._dense:
+            vectors = [embedding.vector for embedding in embeddings if embedding]
+            candidates = map(partial(self._by_meaning, self._dense), questions, vectors, self._dense.nearest(vectors))
+        elif self._lexical:
+            candidates = map(_matches, map(self._lexical.scores, questions))
         ranked = []
-        for place, question in enumerate(questions):
-            if self._lexical:
-                lexical = self._lexical.scores(question)
-                rows = np.flatnonzero(lexical)
-                rows = np.sort(rows[_best(lexical[rows], self._breadth)])
-                scores = lexical[rows]
-            if self._dense:
-                rows = np.union1d(rows, proposed[place]) if self._lexical else proposed[place]
-                scores = self._dense.scores(vectors[place], rows)
-            if self._dense and self._lexical:
-                scores = _z(scores, self._dense.typical_scores(vectors[place])) + _z(lexical[rows], lexical)
+        for rows, scores in candidates:
             best = _best(scores, self._depth)
             ranked.append(list(map(self._scored, rows[best].tolist(), scores[best].round(4).tolist())))
         share = (time.perf_counter_ns() - began) // len(questions)
         return [Found(chunks, share, embedding) for chunks, embedding in zip(ranked, embeddings, strict=True)]
+
+    def _by_meaning(self, dense: DenseIndex, question: str, vector: Vectors, nearest: Rows) -> tuple[Rows, Scores]:
+        """The nearest chunks and their cosines; for `hybrid`, BM25's best too, all scored both ways."""
+        if not self._lexical:
+            return nearest, dense.scores(vector, nearest)
+        lexical = self._lexical.scores(question)
+        matching, scores = _matches(lexical)
+        rows = np.array(sorted({*nearest.tolist(), *matching[_best(scores, self._breadth)].tolist()}))
+        return rows, _z(dense.scores(vector, rows), dense.typical_scores(vector)) + _z(lexical[rows], lexical)
 
     def _scored(self, row: int, score: float) -> Chunk:
         chunk = self._chunks[row]
@@ -97,6 +99,11 @@ class Retriever:
             if self._vectors.tokens and not self._vectors.embedder.free:
                 note += f" ({self._vectors.tokens:,} tokens, in no item's cost)"
         return f"{note}."
+
+
+def _matches(lexical: Scores) -> tuple[Rows, Scores]:
+    rows = np.flatnonzero(lexical)
+    return rows, lexical[rows]
 
 
 def _best(scores: Scores, count: int) -> Rows:
