@@ -2,7 +2,7 @@
 
     GOLDSPAN_DATA=... python benchmarks/fit_support.py [--write]
 
-`--write` replaces lexicon.txt and weights.json in the package.
+`--write` replaces lexicon/common.txt and support/weights.json in goldspan.metrics.
 """
 
 import json
@@ -114,14 +114,15 @@ class Answers:
                         (finding if isinstance(finding, bool) else bool(weights @ finding > threshold), label)
                     )
         print(f"\n{title}\n{'':20}{'n':>6}{'balanced':>10}{'rate':>7}{'labelled':>10}")
-        results = {n: agreement(verdicts[self.set == n].tolist(), self.label[self.set == n].tolist()) for n in SETS}
-        for name, one in {**results, "ragtruth sentences": agreement(*zip(*sentences, strict=True))}.items():
+        pairs = {name: np.c_[verdicts, self.label][self.set == name].tolist() for name in SETS}
+        for name, judged in {**pairs, "ragtruth sentences": sentences}.items():
+            one = agreement(judged)
             print(f"{name:20}{one.n:6}{one.balanced_accuracy:10.3f}{one.rate:7.3f}{one.labelled_rate:10.3f}")
 
 
 def main():
     if write := "--write" in sys.argv:
-        (PACKAGE / "lexicon.txt").write_text(textwrap.fill(" ".join(lexicon()), 120) + "\n", "utf-8")
+        (PACKAGE.parent / "lexicon" / "common.txt").write_text(textwrap.fill(" ".join(lexicon()), 120) + "\n", "utf-8")
     answers = Answers()
     answers.report("Groups left out", [answers.fold == fold for fold in range(FOLDS)])
     answers.report("Source left out", [np.char.startswith(answers.set, s) for s in ("ragtruth", "expertqa", "begin")])

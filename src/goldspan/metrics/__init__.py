@@ -2,8 +2,7 @@
 
 from goldspan.metrics.abstention import abstains
 from goldspan.metrics.causes import CAUSES
-from goldspan.metrics.doc_names import doc_names
-from goldspan.metrics.evidence import evidence_ranges
+from goldspan.metrics.evidence import doc_names, evidence_ranges
 from goldspan.metrics.intervals import estimate
 from goldspan.metrics.scoring import Scored, Scoring
 from goldspan.metrics.tally import Tally

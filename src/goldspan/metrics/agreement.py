@@ -26,9 +26,10 @@ class Agreement(BaseModel):
     true_negatives: int
 
 
-def agreement(verdicts: Sequence[bool], labels: Sequence[bool]) -> Agreement:
-    n, flagged, positives = len(labels), sum(verdicts), sum(labels)
-    hits = sum(verdict and label for verdict, label in zip(verdicts, labels, strict=True))
+def agreement(pairs: Sequence[tuple[bool, bool]]) -> Agreement:
+    """Each pair is a verdict and a label."""
+    n, flagged, positives = len(pairs), sum(verdict for verdict, _ in pairs), sum(label for _, label in pairs)
+    hits = sum(verdict and label for verdict, label in pairs)
     passes = n - flagged - positives + hits
     chance = (flagged * positives + (n - flagged) * (n - positives)) / n**2
     mixed = 0 < positives < n

@@ -2,12 +2,11 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from goldspan.metrics.doc_names import DocNames, doc_names
 from goldspan.schemas.records import Chunk, Evidence, Gold
-from goldspan.text import UNSPACED, fold
+from goldspan.text import UNSPACED, DocNames, bare
 
 Range = tuple[int, int]
 
@@ -16,12 +15,15 @@ _DISTINCTIVE = 40
 _INSIDE_WORD = re.compile(f"[^\\W{UNSPACED}]{{2}}")
 
 
-def _bare(text: str) -> str:
-    # Many loaders strip Markdown's emphasis, and so do people who copy from the rendered page.
-    return fold(text.replace("*", "").replace("`", ""))
+_plain = lru_cache(maxsize=8192)(bare)
+_doc_names = lru_cache(maxsize=2)(DocNames)
 
 
-_plain = lru_cache(maxsize=8192)(_bare)
+def doc_names(golds: Iterable[Gold], corpus: Iterable[str] = ()) -> frozenset[str]:
+    """The names of all known documents: the corpus's, and those that only the evidence has."""
+    known = DocNames(frozenset(corpus))
+    named = {piece.doc for gold in golds for piece in gold.evidence if piece.doc}
+    return known.names | {name for name in named if not known.candidates(name)}
 
 
 def _find(part: str, text: str, whole_words: bool) -> int:
@@ -77,17 +79,18 @@ class Matcher:
 
     def hits(self, chunks: Sequence[Chunk]) -> list[list[int]]:
         """For each rank, the pieces first found there. Where evidence is whole documents, so are the ranks."""
-        if not self._quoted:
-            chunks = list({chunk.doc or place: chunk for place, chunk in enumerate(chunks)}.values())
         found: set[int] = set()
+        ranked: set[str] = set()
         ranks = []
         for chunk, doc in zip(chunks, self._sources(chunks), strict=True):
-            new = [place for place in self._quoted if place not in found and self._locate(place, chunk, doc)]
-            if doc in self._whole and doc is not None and self._whole[doc] not in found:
-                new.append(self._whole[doc])
-            elif not self._quoted and doc in self._whole and doc is not None:
+            name = doc or chunk.doc
+            if name and name in ranked and not self._quoted:
                 continue
+            new = [place for place in self._quoted if place not in found and self._locate(place, chunk, doc)]
+            if doc and doc in self._whole and doc not in ranked:
+                new.append(self._whole[doc])
             found.update(new)
+            ranked.add(name)
             ranks.append(new)
         return ranks
 
@@ -107,7 +110,7 @@ class Matcher:
 
     def _locate(self, place: int, chunk: Chunk, doc: str | None) -> Range | None:
         piece, wanted = self.pieces[place], self.docs[place]
-        if not piece.quote or (doc and wanted and doc != wanted):
+        if not piece.quote or (doc and doc != wanted and wanted in self._names.names):
             return None
         same_doc = doc is not None and doc == wanted
         if same_doc and piece.start is not None and chunk.start is not None:
@@ -130,7 +133,7 @@ def _unfolded(found: Range, text: str) -> Range:
     """A range of the plain form of a text, as a range of the text itself."""
     plain_starts, spans, size = [], [], 0
     for word in re.finditer(r"\S+", text):
-        if plain := _bare(word[0]):
+        if plain := bare(word[0]):
             plain_starts.append(size)
             spans.append((*word.span(), len(plain)))
             size += len(plain) + 1
@@ -154,6 +157,3 @@ def evidence_ranges(gold: Gold, chunk: Chunk, docs: frozenset[str] = frozenset()
         else:
             merged.append((start, end))
     return merged
-
-
-_doc_names = lru_cache(maxsize=2)(DocNames)

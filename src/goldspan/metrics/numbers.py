@@ -4,6 +4,8 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
+from goldspan.text import unaccent
+
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen"""
 _ORDINALS = """zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth
@@ -27,6 +29,8 @@ _SCALES = {
     "billion": 10**9, "trillion": 10**12, "millionen": 10**6, "milliarden": 10**9, "millions": 10**6,
     "millones": 10**6, "mio": 10**6, "mrd": 10**9, "bn": 10**9, "万": 10**4, "亿": 10**8,
 }  # fmt: skip
+# Unaccented text must match too.
+_WORDS |= {unaccent(word): value for word, value in _WORDS.items()}
 _SUFFIXES = {"k": 10**3, "m": 10**6, "b": 10**9}
 
 _MONTHS = (
@@ -42,7 +46,7 @@ NUMBER_WORDS = frozenset(_WORDS) | frozenset(_SCALES)
 
 _DIGITS = r"\d{1,3}(?:[ ']\d{3})+(?![\d.,]\d)(?!\d)|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+"
 _TOKEN = re.compile(rf"({_DIGITS})(?:st|nd|rd|th)?|[万亿]|[^\W\d_]+")
-_ONLY_DIGITS = re.compile(rf"(?=[\d.])({_DIGITS})(?:st|nd|rd|th)?([kmb]\b)?")
+_ONLY_DIGITS = re.compile(rf"(?=[\d.])({_DIGITS})(?:st|nd|rd|th)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _LONGEST = 40
 

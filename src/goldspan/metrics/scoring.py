@@ -7,7 +7,6 @@ from pathlib import Path
 from goldspan.metrics.abstention import abstains
 from goldspan.metrics.causes import Retrieval, blame
 from goldspan.metrics.correct import is_correct
-from goldspan.metrics.doc_names import DocNames
 from goldspan.metrics.evidence import Matcher
 from goldspan.metrics.fields import as_fields, field_marks, leaves
 from goldspan.metrics.judge import Case, Judge
@@ -19,7 +18,7 @@ from goldspan.metrics.support import unsupported_sentences
 from goldspan.schemas.records import Fields, Gold, Output, Result, Score, as_text
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec import Spec
-from goldspan.text import stems
+from goldspan.text import DocNames, stems
 
 
 @dataclass(slots=True)

@@ -37,6 +37,11 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def bare(text: str) -> str:
+    """Folded text without Markdown's emphasis, which loaders strip, as do people who copy from the rendered page."""
+    return fold(text.replace("*", "").replace("`", ""))
+
+
 def unaccent(text: str) -> str:
     """Folded text without the accents of its Latin, Greek and Cyrillic letters."""
     if text.isascii():

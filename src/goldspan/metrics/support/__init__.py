@@ -8,11 +8,11 @@ from operator import mul
 
 import orjson
 
+from goldspan.metrics.lexicon import grouped_stems
+from goldspan.metrics.passage import Pairs, Passage, passage, polarity
 from goldspan.metrics.support.claims import Claim, claims
 from goldspan.metrics.support.features import CHAT, Features, features, new_terms
 from goldspan.metrics.support.invented import invented_name, invented_number
-from goldspan.metrics.support.lexicon import grouped_stems
-from goldspan.metrics.support.passage import Pairs, Passage, passage, polarity
 from goldspan.text import fold, stems, unaccent
 
 __all__ = ["Features", "findings", "unsupported_sentences"]
@@ -64,7 +64,7 @@ def _verbatim(claim: Claim, context: Sequence[Passage]) -> bool:
         if (at := source.folded.find(quote)) >= 0:
             edges = source.folded[max(0, at - 2) : at], source.folded[at + len(quote) :][1::-1]
             # Part of a longer word or number is no quotation.
-            if not any(edge[-1:].isascii() and edge[-1:].isalnum() or edge.rstrip(".,").isdigit() for edge in edges):
+            if not any((edge[-1:].isascii() and edge[-1:].isalnum()) or edge.rstrip(".,").isdigit() for edge in edges):
                 return True
     return False
 

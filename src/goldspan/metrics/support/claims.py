@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from goldspan.metrics.abstention import declines
-from goldspan.metrics.support.passage import plain_words
+from goldspan.metrics.passage import plain_words
 from goldspan.text import sentence_spans, stems, terms
 
 _LABEL = r"(?:passage|source|document|doc|chunk|context|excerpt|snippet|reference|quelle|dokument|abschnitt)s?"

@@ -7,10 +7,10 @@ and did worse on a set left out.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from goldspan.metrics.lexicon import grouped_stems
 from goldspan.metrics.numbers import NUMBER_WORDS
+from goldspan.metrics.passage import Passage
 from goldspan.metrics.support.claims import Claim
-from goldspan.metrics.support.lexicon import grouped_stems
-from goldspan.metrics.support.passage import Passage
 
 _CHAT = (
     "i my me oh yeah yea yep wow lol haha really pretty lot love favorite cool fun awesome amazing think guess maybe"

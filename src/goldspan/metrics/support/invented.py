@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from goldspan.metrics.lexicon import common_stems
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
+from goldspan.metrics.passage import NUMERIC_DATE, SHORT_RANGE, Passage
 from goldspan.metrics.support.claims import Claim, framing
-from goldspan.metrics.support.lexicon import common_stems
-from goldspan.metrics.support.passage import NUMERIC_DATE, SHORT_RANGE, Passage
 from goldspan.text import UNSPACED, fold, stems, unaccent
 
 _DIGIT = re.compile(r"\d")
@@ -108,7 +108,7 @@ def _known(word: str, term: str, sources: Sequence[Passage]) -> bool:
     root = _PEOPLES.sub("", word)
     for source in sources:
         if len(root) > 3 and root in source.folded:
-            if len(word) > 7 and word in source.folded or word.capitalize() in re.findall("[A-Z][a-z]+", source.text):
+            if (len(word) > 7 and word in source.folded) or word.capitalize() in re.findall("[A-Z][a-z]+", source.text):
                 return True
             if any(other.startswith(root) and _PEOPLES.sub("", other) in (root, word) for other in source.word_set):
                 return True

@@ -2,11 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import cached_property
 from urllib.parse import unquote
-
-from goldspan.schemas.records import Gold
 
 _FRAGMENT = re.compile(r"#[^/]*$")
 
@@ -15,13 +12,6 @@ def _suffixes(name: str) -> list[str]:
     """The path and each of its tails, longest first."""
     parts = [part for part in unicodedata.normalize("NFC", name).replace("\\", "/").split("/") if part not in ("", ".")]
     return ["/".join(parts[start:]) for start in range(len(parts))]
-
-
-def doc_names(golds: Iterable[Gold], corpus: Iterable[str] = ()) -> frozenset[str]:
-    """The names of all known documents: the corpus's, and those that only the evidence has."""
-    known = DocNames(frozenset(corpus))
-    named = {piece.doc for gold in golds for piece in gold.evidence if piece.doc}
-    return known.names | {name for name in named if not known.candidates(name)}
 
 
 class DocNames:

@@ -1,4 +1,4 @@
-"""What the support check knows of English."""
+"""What the keyless checks know of English."""
 
 from collections import defaultdict
 from functools import cache
@@ -11,7 +11,7 @@ from goldspan.text import terms
 @cache
 def common_stems() -> frozenset[str]:
     """Stems that are usually written in lower case. They tell a name from a word that only opens a sentence."""
-    return frozenset(files(__package__).joinpath("lexicon.txt").read_text("utf-8").split())
+    return frozenset(files(__package__).joinpath("common.txt").read_text("utf-8").split())
 
 
 @cache

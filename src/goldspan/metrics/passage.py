@@ -4,7 +4,7 @@ import re
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, find_numbers
+from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
 from goldspan.text import fold, stems, unaccent, words
 
 NUMERIC_DATE = re.compile(r"\d+([-/.])(\d\d?)\1\d+")
@@ -59,13 +59,16 @@ class Passage:
     def initials(self) -> str:
         return "".join(_CAPITALISED.findall(self.text)).lower()
 
+    def find_numbers(self, folded: str) -> list[Number]:
+        """The numbers in a folded part of this text."""
+        return find_numbers(folded, spelled=not (NUMBER_WORDS.isdisjoint(self.word_set) and self.folded.isascii()))
+
     @cached_property
     def numbers(self) -> frozenset[str]:
         """Every number that the text states or plainly implies, and the name of each month that it gives."""
         folded = fold(self.text)
         folded += "".join(f"; {low} {scale}" for low, scale in _SHARED_SCALE.findall(folded))
-        found = find_numbers(folded, spelled=not (NUMBER_WORDS.isdisjoint(self.word_set) and folded.isascii()))
-        known = {value for number in found for value in (*number.values, *number.parts)}
+        known = {value for number in self.find_numbers(folded) for value in (*number.values, *number.parts)}
         known.update(century + year for century, year in SHORT_RANGE.findall(folded))
         known.update(_IMPLIED[word] for word in self.word_set.intersection(_IMPLIED))
         known.update(MONTH_NAMES[MONTHS[word] - 1] for word in self.word_set.intersection(MONTHS))

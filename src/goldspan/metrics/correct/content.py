@@ -1,0 +1,112 @@
+"""Whether an answer holds the dates, numbers and words that the expected text adds to the question."""
+
+import re
+from difflib import SequenceMatcher
+from itertools import pairwise, takewhile
+
+from goldspan.metrics.correct.statement import Statement, signed
+from goldspan.metrics.dates import Parts
+from goldspan.metrics.lexicon import common_stems, grouped_stems
+from goldspan.metrics.numbers import MONTHS, NUMBER_WORDS, Number
+from goldspan.metrics.passage import SHORT_RANGE, plain_words
+from goldspan.text import UNSPACED
+
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+
+def holds(given: Statement, gold: Statement, asked: Statement) -> bool:
+    dates, rest = gold.dated
+    # In a long phrase "one" and "first" are seldom the point.
+    numbers = [
+        n for n in gold.find_numbers(rest) if len(gold.words) < 4 or rest[n.start : n.end] not in ("one", "first")
+    ]
+    if (dates and not _has_date(given, dates)) or not all(_has_number(given, number, rest) for number in numbers):
+        return False
+    words = [w for w in plain_words(rest, gold.stem) if gold.stem[w] and not w[0].isdigit() and w not in NUMBER_WORDS]
+    if not (words or dates or numbers):
+        return bool(gold.words) and f" {' '.join(gold.words)} " in f" {' '.join(given.words)} "
+    wanted = [word for word in words if gold.stem[word] not in asked.term_set]
+    counted = bool(dates) or any(asked.values.isdisjoint(number.values) for number in numbers)
+    if not wanted:
+        return counted or given.term_set.issuperset(gold.stem[word] for word in words)
+    missing = [word for word in wanted if not _has_word(given, gold, word)]
+    if not missing:
+        return True
+    if _replaced(given, gold, asked, missing):
+        return False
+    # Beside its number, a unit or a noun goes without saying.
+    if counted and len(wanted) <= 3:
+        return True
+    share = 1 - len(missing) / len(wanted)
+    if _UNSPACED.search(gold.text):
+        return share >= 0.6
+    # A bare surname answers for the whole name.
+    added = given.term_set - asked.term_set
+    return share >= 0.5 or (share > 0 and added <= gold.term_set and not added <= common_stems())
+
+
+def _has_number(given: Statement, number: Number, folded: str) -> bool:
+    short = SHORT_RANGE.fullmatch(folded, max(0, number.start - 5), number.end)
+    return not given.values.isdisjoint((short[1] + short[2],) if short else signed(number, folded))
+
+
+def _has_date(given: Statement, wanted: list[Parts]) -> bool:
+    """A date may be vaguer than the expected one, but may not differ from it."""
+    stated = given.dated[0]
+    for year, month, day in wanted:
+        for their_year, their_month, their_day in stated:
+            same_year = year == their_year or not year or (not their_year and day == their_day)
+            if same_year and month == their_month and (day == their_day or not day or not their_day):
+                return True
+    return not stated and given.word_set.isdisjoint(MONTHS) and any(str(year) in given.values for year, _, _ in wanted)
+
+
+def _has_word(given: Statement, gold: Statement, word: str) -> bool:
+    term = gold.stem[word]
+    if term in given.term_set:
+        return True
+    is_name = word.capitalize() in gold.text and term not in common_stems()
+    if not is_name and not given.term_set.isdisjoint(grouped_stems("related").get(term, ())):
+        return True
+    # "non-partisan" and "nonpartisan" are one word.
+    if any(word in pair and "".join(pair) in given.word_set for pair in pairwise(gold.words)):
+        return True
+    if any(left + right == word for left, right in pairwise(given.words)):
+        return True
+    if gold.text.isupper() and 1 < len(word) < 6:
+        return word in given.initials
+    near = [other for other in given.word_set if other[:2] == word[:2] and min(len(word), len(other)) > 4]
+    # Ireland is one letter from Iceland, so a misspelling needs the rest of the name to vouch for it.
+    vouched = not given.term_set.isdisjoint(gold.term_set)
+    return any(
+        _derived(word, other, is_name) or (vouched and SequenceMatcher(None, word, other).ratio() >= 0.8)
+        for other in near
+    )
+
+
+def _derived(word: str, other: str, is_name: bool) -> bool:
+    """Whether two words differ only in their endings, as epithelium and epithelial do."""
+    shared = sum(takewhile(bool, map(str.__eq__, word, other)))
+    shortest, longest = sorted((len(word), len(other)))
+    return longest - shared <= 3 and shared >= max(6, shortest - 1 if is_name else 0)
+
+
+def _replaced(given: Statement, gold: Statement, asked: Statement, missing: list[str]) -> bool:
+    """Whether something else stands in a missing word's place: "John Doe" for "John Smith", or miles for metres."""
+    stem, contrasts = gold.stem, grouped_stems("contrasts")
+    others = given.term_set - gold.term_set - asked.term_set
+    if any(not others.isdisjoint(contrasts.get(stem[word], ())) for word in missing):
+        return True
+    if gold.text.islower() and len(gold.terms) > 2:
+        return False
+    for left, right in pairwise(gold.words):
+        if (left in missing) == (right in missing) or not (stem[left] and stem[right]):
+            continue
+        leads = left in missing
+        for other in (a if leads else b for a, b in pairwise(given.words) if (b == right if leads else a == left)):
+            # Dave is David, and J. is John.
+            alike = other[0] == (left if leads else right)[0] and (len(other) == 1 or (leads and other[1] == left[1:2]))
+            named = other.capitalize() in given.text or given.text.islower() or (leads and gold.text.islower())
+            if stem[other] in others and named and not alike and not other.isdigit():
+                return True
+    return False
