@@ -1,0 +1,36 @@
+"""`goldspan baseline`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from goldspan.cli import common
+from goldspan.compare import save_baseline
+from goldspan.store import Store, runs
+from goldspan.tasks.project import load_spec
+
+
+def baseline(
+    run: common.RunArgument = "latest",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Default: the .json file that gate.baseline names, or baseline.json."),
+    ] = None,
+    spec: common.SpecOption = None,
+    store: common.StoreOption = None,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Save a run's scores as a small file to commit. It holds no questions and no answers."""
+    chosen = load_spec(spec)
+    place = Store.locate(store, chosen.root).open()
+    found = runs.find_finished(place, run)
+    named = chosen.gate.baseline or ""
+    path = output or chosen.root / Path(named if named.endswith(".json") else "baseline.json").expanduser()
+    golds = save_baseline(place, found, path)
+    if as_json:
+        common.emit({"run": found.run_id, "path": path.absolute(), "golds": golds})
+        return
+    common.out.print(f"Saved {golds:,} golds of run {common.one_line(found.name)} to {path}.", soft_wrap=True)
+    common.out.print(f"Next: goldspan run --baseline {shlex.quote(str(path))}", style="dim", soft_wrap=True)

@@ -1,0 +1,106 @@
+"""`goldspan sweep`."""
+
+from typing import Annotated
+
+import typer
+
+from goldspan.cli import common
+from goldspan.cli.common import err, one_line, out
+from goldspan.cli.summary import duration
+from goldspan.cli.watching import Terminal
+from goldspan.compare import Ranking
+from goldspan.flows.launch import launch_sweep
+from goldspan.schemas.runs import Run
+from goldspan.store import Store
+from goldspan.tasks.project import load_spec, with_example
+from goldspan.tasks.sweep import parse_grid
+
+_CONTRASTS_SHOWN = 15
+
+
+def sweep(
+    grid: Annotated[
+        list[str], typer.Option(metavar="KEY=V1,V2", help="A spec key and its values. Repeat it for each key.")
+    ],
+    spec: common.SpecArgument = None,
+    golds: common.GoldsOption = None,
+    corpus: common.CorpusOption = None,
+    pipeline: common.PipelineOption = None,
+    sets: common.SetOption = None,
+    limit: Annotated[int | None, typer.Option(help="Evaluate only the first golds.")] = None,
+    prefect: Annotated[bool, typer.Option("--prefect", help="Run as a Prefect flow, even with no API set.")] = False,
+    no_push: common.NoPushFlag = False,
+    store: common.StoreOption = None,
+    as_json: common.JsonFlag = False,
+) -> None:
+    """Evaluate every combination of some settings, rank the runs, and say which differences are real."""
+    cells = parse_grid(grid)
+    changes = common.absolute(golds=golds, corpus=corpus) | {"pipeline": pipeline, "run.limit": limit}
+    chosen = load_spec(spec, sets or (), changes)
+    place, terminal = Store.locate(store, chosen.root), _Brief(as_json)
+    try:
+        with common.stdout_kept_clean(as_json):
+            result = launch_sweep(
+                with_example(chosen), place, cells, push=not no_push, prefect=prefect or None, watcher=terminal
+            )
+    finally:
+        terminal.close()
+    if as_json:
+        common.emit(result)
+    else:
+        _print_runs(result)
+        _print_contrasts(result)
+    for note in result.notes:
+        (err if as_json else out).print(one_line(note, 600), style="yellow")
+    raise typer.Exit(result.exit_code)
+
+
+class _Brief(Terminal):
+    def scored(self, run: Run) -> None:
+        self.close()
+        err.print(f"{one_line(run.name)}: {run.status}", style="dim", soft_wrap=True)
+
+
+def _print_runs(result: Ranking) -> None:
+    keys = [key.rpartition(".")[2] for key in result.runs[0].settings]
+    headers = [*keys, one_line(result.score or "score"), "time/item", "cost/item", "run", ""]
+    made = common.table("#", *headers, right=(0, *range(len(keys) + 1, len(keys) + 4)))
+    for row in result.runs:
+        standing = {True: "worse", False: "not told apart", None: "not ranked"}[row.worse_than_best]
+        made.add_row(
+            str(row.rank or "–"),
+            *(one_line(value, 60) for value in row.settings.values()),
+            "–" if row.mean is None else f"{row.mean:.3f}",
+            _ranked(None if row.latency_ms is None else duration(row.latency_ms), row.latency_rank),
+            _ranked(None if row.cost_usd is None else f"${row.cost_usd:.6f}", row.cost_rank),
+            row.run[-8:],
+            "best" if row.label == result.best else standing,
+        )
+    out.print(made)
+
+
+def _ranked(text: str | None, rank: int | None) -> str:
+    return f"{text} #{rank}" if rank else text or "–"
+
+
+def _print_contrasts(result: Ranking) -> None:
+    if not (contrasts := result.effects or result.differences):
+        return
+    made = common.table("better", "than", "by", "95% interval", "real?", right=(2,))
+    for row in sorted(contrasts, key=lambda contrast: contrast.p_value)[:_CONTRASTS_SHOWN]:
+        made.add_row(
+            one_line(row.better, 60),
+            one_line(row.worse.partition("=")[2], 40),
+            f"{row.difference:+.3f}",
+            f"{row.low:+.3f} to {row.high:+.3f}",
+            "yes" if row.real else "not shown",
+        )
+    out.print()
+    out.print(made)
+    tests = len(result.differences) + len(result.effects)
+    summary = f"On {result.compared:,} golds" + f", corrected for {tests:,} comparisons" * (tests > 1) + "."
+    if result.effects:
+        summary += " Each key's effect is averaged over the other keys."
+    if len(contrasts) > _CONTRASTS_SHOWN:
+        summary += f" These are the clearest {_CONTRASTS_SHOWN}; --json has them all."
+    out.print(summary, style="dim")

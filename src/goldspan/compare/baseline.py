@@ -1,0 +1,111 @@
+"""The baseline file: a snapshot as JSON, with one line for each gold, and nothing that differs between equal runs."""
+
+from math import isnan
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import orjson
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from goldspan.compare.results import Side
+from goldspan.compare.snapshot import Snapshot, worst
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.runs import Items, Usage
+from goldspan.store.files import write_text
+
+_MARK = "goldspan_baseline"
+_ERROR = "error"
+
+_Cell = Annotated[Annotated[float, Field(ge=0, le=1)] | Literal["error"] | None, Field(union_mode="left_to_right")]
+
+
+class _Head(BaseModel):
+    goldspan_baseline: Literal[1]
+    dataset: str
+    version: str
+    items: int = Field(ge=1)
+    failed: int = Field(ge=0)
+    max_failed: float
+    wants_fields: bool
+    judge: str | None
+    usage: Usage
+    scores: list[str]
+
+
+class _File(_Head):
+    """Each gold has the hash of its content, the hash of its document, and a value for each score."""
+
+    golds: dict[str, tuple[str, str, list[_Cell]]] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        if odd := [gold_id for gold_id, (*_, cells) in self.golds.items() if len(cells) != len(self.scores)]:
+            raise ValueError(f"gold {odd[0]!r} does not have one value for each score")
+        return self
+
+
+def write(run: Snapshot, path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if _MARK.encode() not in file.read(200):
+                raise BadInput(f"{path} exists and is not a baseline file. Choose another path.")
+    side = run.side
+    head = _Head(
+        goldspan_baseline=1,
+        dataset=side.dataset,
+        version=side.version,
+        items=side.items.total,
+        failed=side.items.failed,
+        max_failed=run.max_failed,
+        wants_fields=run.wants_fields,
+        judge=run.judge,
+        # The last digits of a sum depend on the order in which the items finished.
+        usage=side.usage.model_copy(update={"cost_usd": side.usage.cost_usd and round(side.usage.cost_usd, 8)}),
+        scores=list(run.values),
+    )
+    columns = [map(_cell, run.values[name].tolist(), run.errors[name].tolist()) for name in run.values]
+    rows = zip(run.ids, run.digests, run.documents, *columns, strict=True)
+    golds = ",\n".join(_entry(gold_id, [digest, document, cells]) for gold_id, digest, document, *cells in rows)
+    heading = "".join(f"{_entry(key, value)},\n" for key, value in head.model_dump().items())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, f'{{\n{heading}"golds": {{\n{golds}\n}}\n}}\n')
+
+
+def read(path: Path, name: str) -> Snapshot:
+    try:
+        file = _File.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = ": ".join(filter(None, [".".join(map(str, fault["loc"][:2])), fault["msg"]]))
+        raise BadInput(f"{path} is not a baseline file ({reason}). Write one with `goldspan baseline`.") from None
+    digests, documents, rows = zip(*file.golds.values(), strict=True)
+    cells = np.array(rows, object)
+    errors = {score: cells[:, place] == _ERROR for place, score in enumerate(file.scores)}
+    values = {
+        score: np.where(errors[score], worst(score), cells[:, place]).astype(float)
+        for place, score in enumerate(file.scores)
+    }
+    items = Items(total=file.items, ok=file.items - file.failed, failed=file.failed)
+    return Snapshot(
+        side=Side(name=name, dataset=file.dataset, version=file.version, items=items, usage=file.usage),
+        ids=list(file.golds),
+        digests=list(digests),
+        documents=list(documents),
+        values=values,
+        errors=errors,
+        failed=np.zeros(len(rows), bool),
+        wants_fields=file.wants_fields,
+        max_failed=file.max_failed,
+        judge=file.judge,
+    )
+
+
+def _cell(value: float, error: bool) -> float | str | None:
+    if error:
+        return _ERROR
+    return None if isnan(value) else int(value) if value.is_integer() else value
+
+
+def _entry(key: str, value: object) -> str:
+    return (orjson.dumps(key) + b": " + orjson.dumps(value)).decode()

@@ -1,0 +1,117 @@
+"""The mean of paired differences: its interval, its test, and the sample that would settle it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil, log10, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special  # type: ignore[import-untyped, unused-ignore]
+
+Values = NDArray[np.float64]
+Groups = NDArray[np.intp]
+
+ALPHA = 0.05
+FEW_DOCUMENTS = 10
+# A handful of documents cannot show how alike their golds are, so clustering may cost only this much there.
+_MOST_CORRELATION = 0.2
+_MOST_INFLATION = 10
+_LEAST_FREEDOM = 4
+_MOST_ENUMERATED = 12
+_POWER = 0.8
+_MOST_GOLDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Differences with this mean and mean square, worth `size` independent ones.
+
+    One imagined gain and one imagined loss are added, as Bonett and Price do for paired proportions, so that a few
+    equal values do not pass for certainty.
+    """
+
+    mean: float
+    square: float
+    size: float
+    freedom: float
+
+    @property
+    def centre(self) -> float:
+        return self.mean * self.size / (self.size + 2)
+
+    @property
+    def error(self) -> float:
+        return sqrt(((self.square * self.size + 2) / (self.size + 2) - self.centre**2) / (self.size + 2))
+
+    def reach(self, alpha: float = ALPHA) -> float:
+        return float(special.stdtrit(self.freedom, 1 - alpha / 2)) * self.error
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A mean with its 95% interval and two-sided p-value. `few_groups` says that the cap on clustering was in force."""
+
+    mean: float
+    low: float
+    high: float
+    p_value: float
+    n: int
+    groups: int
+    few_groups: bool
+    _sample: _Sample
+
+    def golds_needed(self, margin: float, alpha: float) -> int | None:
+        """How many such golds would give a verdict four times in five, if this mean gain is the true one."""
+        worse, n = self.mean < -margin, float(self.n)
+        while (n := n * 1.05 + 1) < _MOST_GOLDS:
+            scale = n / self.n
+            grown = replace(self._sample, size=self._sample.size * scale, freedom=self._sample.freedom * scale)
+            room = -grown.centre - grown.reach(alpha) if worse else grown.centre + margin - grown.reach()
+            if room > special.ndtri(_POWER) * grown.error:
+                step = int(10 ** max(int(log10(n)) - 1, 0))
+                return ceil(n / step) * step
+        return None
+
+
+def difference(values: Values, groups: Groups) -> Difference:
+    """`values` lie in -1..1, one for each gold, and `groups` numbers each gold's document."""
+    n, mean, square = len(values), float(values.mean()), float(np.square(values).mean())
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    sums = np.bincount(members, values).astype(float)
+    # Unequal documents are worth fewer equal ones.
+    worth = n * n / float(np.square(sizes).sum())
+    few = len(sizes) < n and worth < FEW_DOCUMENTS
+    sample = independent = _Sample(mean, square, n, max(n - 1, 1))
+    if 1 < len(sizes) < n and (spread := square - mean * mean) > 1e-12:
+        # The bias-reduced cluster variance (CR2), as a multiple of the variance for independent golds.
+        inflation = float((np.square(sums - sizes * mean) / (1 - sizes / n)).sum()) / (n * spread)
+        sample = _Sample(mean, square, n / max(inflation, 1e-9), max(worth - 1, _LEAST_FREEDOM))
+        if few:
+            most = min(1 + _MOST_CORRELATION * (n / worth - 1), _MOST_INFLATION)
+            sample = min(sample, replace(independent, size=n / most), key=_Sample.reach)
+        sample = max(sample, independent, key=_Sample.reach)
+    p_value = 2 * float(special.stdtr(sample.freedom, -abs(sample.centre) / sample.error))
+    if p_value < ALPHA:
+        p_value = max(p_value, _exact(values if few else sums))
+    low, high = min(mean, sample.centre - sample.reach()), max(mean, sample.centre + sample.reach())
+    return Difference(mean, max(low, -1.0), min(high, 1.0), p_value, n, len(sizes), few, sample)
+
+
+def _exact(sums: Values) -> float:
+    """The exact test that each change is as likely to have gone the other way, or 0 where it has no cheap form."""
+    from scipy import stats
+
+    changed = sums[np.abs(sums) > 1e-9]
+    if np.ptp(np.abs(changed)) < 1e-9:
+        return float(stats.binomtest(int((changed > 0).sum()), len(changed)).pvalue)
+    if len(changed) > _MOST_ENUMERATED:
+        return 0.0
+    return float(stats.permutation_test((changed,), np.sum, permutation_type="samples", n_resamples=np.inf).pvalue)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values, corrected so that the chance of any false finding among them is at most their level."""
+    corrected, floor = [1.0] * len(p_values), 0.0
+    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        corrected[place] = floor = max(floor, min(1.0, p_values[place] * (len(p_values) - rank)))
+    return corrected

@@ -1,0 +1,149 @@
+"""What a comparison says, and what a sweep found."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from goldspan.schemas.errors import Exit
+from goldspan.schemas.runs import Estimate, Items, RunStatus, Usage
+
+Verdict = Literal["pass", "regression", "inconclusive", "invalid"]
+
+
+class Finding(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Side(Finding):
+    """One of the two runs. A baseline file has no run id, and its name is its path."""
+
+    name: str
+    run: str | None = None
+    dataset: str
+    version: str
+    items: Items
+    usage: Usage
+
+
+class ScoreChange(Finding):
+    """One score on the `n` golds that have it in both runs.
+
+    `difference` is new less base, and `low` and `high` are its 95% interval. `p_value` is two-sided and uncorrected.
+    `groups` counts the documents that the golds were clustered by. `verdict` is None for a score that is not gated.
+    """
+
+    base: float
+    new: float
+    difference: float
+    low: float
+    high: float
+    n: int
+    groups: int
+    p_value: float
+    worse: int
+    better: int
+    lower_is_better: bool
+    gated: bool = False
+    verdict: Verdict | None = None
+    golds_needed: int | None = None
+
+
+class LatencyChange(Finding):
+    """The time in one span type for each item. None means that the run has no spans at all."""
+
+    span_type: str
+    base_ms: float | None
+    new_ms: float | None
+    difference_ms: float | None
+
+
+class CostChange(Finding):
+    """US dollars and tokens for each item. None means that a price is unknown, or that no model was called."""
+
+    base_usd: float | None = None
+    new_usd: float | None = None
+    difference_usd: float | None = None
+    base_tokens: float = 0
+    new_tokens: float = 0
+
+
+class Check(Finding):
+    """One reason for the verdict. `bad_input` marks a check that the settings made impossible."""
+
+    name: str
+    verdict: Verdict
+    message: str
+    bad_input: bool = False
+
+
+class Comparison(Finding):
+    """`worse` and `better` hold gold ids, by the gated scores, with the greatest change first.
+
+    `left_out` counts the golds that changed, or that only one run has. With no `base`, only `new` was checked.
+    """
+
+    verdict: Verdict = "pass"
+    exit_code: int = 0
+    message: str = ""
+    base: Side | None = None
+    new: Side
+    margin: float
+    compared: int = 0
+    left_out: int = 0
+    golds_needed: int | None = None
+    scores: dict[str, ScoreChange] = {}
+    checks: list[Check] = []
+    latency: list[LatencyChange] = []
+    cost: CostChange = CostChange()
+    worse: list[str] = []
+    better: list[str] = []
+    notes: list[str] = []
+
+
+class Standing(Finding):
+    """One run of a sweep. `mean` is over the golds that all the runs scored; time and cost are for each item.
+
+    Rank 1 is the best, the fastest or the cheapest. A run with a `problem` has no ranks.
+    """
+
+    label: str
+    settings: dict[str, str]
+    run: str
+    status: RunStatus
+    problem: str | None = None
+    mean: float | None = None
+    rank: int | None = None
+    worse_than_best: bool | None = None
+    latency_ms: float | None = None
+    latency_rank: int | None = None
+    cost_usd: float | None = None
+    cost_rank: int | None = None
+    scores: dict[str, Estimate] = {}
+
+
+class Contrast(Finding):
+    """The better's mean less the worse's, with its 95% interval. `p_value` is corrected for all of a sweep's tests."""
+
+    better: str
+    worse: str
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    real: bool = False
+
+
+class Ranking(Finding):
+    """`runs` has the best first. `differences` holds each pair of runs, and `effects` each two values of one key."""
+
+    score: str | None
+    best: str | None = None
+    compared: int = 0
+    runs: list[Standing] = []
+    differences: list[Contrast] = []
+    effects: list[Contrast] = []
+    notes: list[str] = []
+
+    @property
+    def exit_code(self) -> Exit:
+        return Exit.OK if all(standing.rank for standing in self.runs) else Exit.INVALID

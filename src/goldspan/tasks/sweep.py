@@ -1,0 +1,107 @@
+"""A sweep's two ends: the specs of a grid's cells, and the ranking of their runs."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
+from math import prod
+from os.path import commonpath
+from pathlib import Path
+from typing import Any
+
+from goldspan.compare import Ranking
+from goldspan.metrics.selection import Selection
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.runs import Run
+from goldspan.schemas.spec import Spec
+from goldspan.store import Store
+from goldspan.tasks.lineage import _flat
+from goldspan.tasks.project import change_spec
+from goldspan.text import stems
+
+MOST_CELLS = 100
+
+# The cells are compared with each other. Under the gate, each would also overwrite the others' reports.
+_UNGATED = {"gate.baseline": None, "gate.thresholds": {}, "gate.junit": None, "gate.markdown": None}
+_NOT_MEASURED = ("gate", "push", "schedule")
+_AGENT = ("generation.", "retrieval.")
+
+
+def parse_grid(texts: Iterable[str]) -> dict[str, list[Any]]:
+    """`key=v1,v2` texts as a grid. The values are read as TOML where the first is a list, a table or in quotes."""
+    grid: dict[str, list[Any]] = {}
+    for text in texts:
+        key, _, listed = (part.strip() for part in text.partition("="))
+        try:
+            toml = listed.startswith(tuple("[{\"'"))
+            values = tomllib.loads(f"v = [{listed}]")["v"] if toml else [value.strip() for value in listed.split(",")]
+        except tomllib.TOMLDecodeError as error:
+            raise BadInput(f"--grid {text}: the values are not valid TOML ({error}).") from None
+        if not key or "" in values:
+            raise BadInput(f"--grid {text}: write key=v1,v2, like retrieval.top_k=4,8.")
+        grid.setdefault(key, []).extend(values)
+    return grid
+
+
+def plan(spec: Spec, grid: Mapping[str, Sequence[Any]]) -> list[tuple[str, Spec]]:
+    """Each cell's label and spec. A fault in any cell shows here, before the first is run."""
+    size = prod(map(len, grid.values()))
+    if size < 2:
+        raise BadInput("A sweep needs at least two cells. Give a grid, like --grid retrieval.method=bm25,hybrid.")
+    if size > MOST_CELLS:
+        raise BadInput(f"The grid has {size:,} cells, and a sweep takes at most {MOST_CELLS}. Sweep fewer values.")
+    if idle := next((key for key in grid if key.partition(".")[0] in _NOT_MEASURED), None):
+        raise BadInput(f"{idle} changes no measurement, so it cannot be swept. Give it with --set.")
+    cells: list[tuple[str, Spec]] = []
+    for values in product(*grid.values()):
+        changes = dict(zip(grid, values, strict=True))
+        label = " ".join(f"{key}={_text(value)}" for key, value in changes.items())
+        try:
+            cell = change_spec(spec, changes | _UNGATED)
+            _check(cell, grid)
+        except BadInput as error:
+            raise BadInput(f"In the cell {label}: {error}") from None
+        if twin := next((other for other, earlier in cells if earlier == cell), None):
+            raise BadInput(f"The cells {twin} and {label} are the same. Give each value once.")
+        cells.append((label, cell))
+    return cells
+
+
+def rank(store: Store, runs: Sequence[Run]) -> Ranking:
+    """Rank finished runs, which are told apart by the keys in which their specs differ."""
+    from goldspan.compare.ranking import rank_runs
+
+    specs = [_flat(run.spec.model_dump()) for run in runs]
+    columns = {key: [spec.get(key) for spec in specs] for spec in specs for key in spec}
+    varied = {key: _texts(values) for key, values in columns.items() if values.count(values[0]) < len(values)}
+    return rank_runs(store, runs, [{key: texts[i] for key, texts in varied.items()} for i in range(len(runs))])
+
+
+def _check(cell: Spec, keys: Iterable[str]) -> None:
+    """What can be checked without importing the user's code, which must wait until the backends are resolved."""
+    for path in (cell.golds, cell.corpus, cell.outputs):
+        if path and not path.exists():
+            raise BadInput(f"{path} does not exist.")
+    stems(cell.retrieval.language)
+    if built_in := [name for name in cell.score.use or () if ":" not in name]:
+        Selection(cell, built_in)
+    if cell.builtin:
+        from goldspan.rag.embedders import open_embedder
+        from goldspan.rag.generators import open_generator
+
+        open_generator(cell)
+        if "retrieval.embedder" in keys and cell.retrieval.method != "bm25":
+            open_embedder(cell)
+    elif idle := next((key for key in keys if key.startswith(_AGENT) and key != "retrieval.language"), None):
+        raise BadInput(f"{idle} sets the built-in agent, which this run does not use. Sweep `pipeline` instead.")
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _texts(values: Sequence[Any]) -> list[str]:
+    if all(isinstance(value, Path) for value in values):
+        folder = commonpath([path.parent for path in values])
+        return [str(path.relative_to(folder)) for path in values]
+    return [_text(value) for value in values]
