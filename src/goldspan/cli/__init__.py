@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -35,6 +36,7 @@ COMMANDS = {
     "prune": "Drop old traces, and keep the scores.",
 }
 _INTERRUPTED = 130
+_GRACE_SECONDS = 2
 
 
 def build(*wanted: str) -> typer.Typer:
@@ -66,13 +68,20 @@ def main() -> NoReturn:
     log.setLevel(logging.INFO)
     log.propagate = False
     code = _invoke(sys.argv[1:])
-    if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
-        # A call that was given up, in a pool of the user's or of an SDK's, must not keep the process alive.
-        timer = threading.Timer(2, os._exit, [code])
-        timer.daemon = True
-        sys.stdout.flush()
-        timer.start()
+    # Python joins pools' threads at exit. A call that was given up in one must not keep the process alive.
+    sys.stdout.flush()
+    timer = threading.Timer(_GRACE_SECONDS, _leave_if_stuck, [code])
+    timer.daemon = True
+    timer.start()
     sys.exit(code)
+
+
+def _leave_if_stuck(code: int) -> None:
+    main = threading.main_thread()
+    frame = sys._current_frames().get(main.ident or 0)
+    # Exit handlers, such as an exporter's flush, run after the joining, and are left to finish.
+    if any(caller.f_code.co_name == "_shutdown" for caller, _ in traceback.walk_stack(frame)):
+        os._exit(code)
 
 
 def _invoke(arguments: list[str]) -> int:

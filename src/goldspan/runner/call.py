@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import PydanticSerializationError
 
-from goldspan.runner.outputs import MalformedOutput, as_output, plain_fields
+from goldspan.runner.outputs import MalformedOutput, as_output, storable
 from goldspan.schemas.records import Gold, Output, Result, Status
 from goldspan.schemas.spans import Span, Surface
 from goldspan.store.runs import new_trace_id
@@ -49,7 +49,7 @@ class Call:
     def accept(self, value: Any) -> Output:
         """Check what the pipeline returned, inside the root span, so that a malformed result fails it."""
         try:
-            output = plain_fields(as_output(value, self.request.gold))
+            output = storable(as_output(value, self.request.gold))
         except PydanticSerializationError as error:
             raise MalformedOutput(f"answer: {error}") from None
         self.root.set_output(output.answer)

@@ -51,8 +51,10 @@ def as_output(value: Any, gold: Gold) -> Output:
         raise MalformedOutput(f"{where}: {fault['msg']}, not {type(fault['input']).__name__}") from None
 
 
-def plain_fields(output: Output) -> Output:
-    """Extracted values such as dates and decimals, as the JSON that is stored."""
+def storable(output: Output) -> Output:
+    """The output as it will be stored: dates and decimals as JSON, and no half of a surrogate pair."""
+    if isinstance(output.answer, str) and not output.answer.isascii():
+        return output.model_copy(update={"answer": encode(output.answer)})
     if isinstance(output.answer, dict):
         return output.model_copy(update={"answer": orjson.loads(output.model_dump_json(include={"answer"}))["answer"]})
     return output

@@ -38,9 +38,11 @@ def load_spec(path: Path | None = None, sets: Iterable[str] = (), overrides: Map
         and "golds" in raw
         and Path(changes["golds"]).resolve() != (file.parent / raw["golds"]).resolve()
     ):
+        from goldspan.formats import brings_corpus
+
         # Other golds are another dataset. Under the spec's name they would replace its items on the backends.
         raw.pop("name", None)
-        if _brings_corpus(Path(changes["golds"])):
+        if brings_corpus(Path(changes["golds"])):
             raw.pop("corpus", None)
     return _validate(_changed(raw, changes), file.parent.resolve(), str(file) if raw else "The settings")
 
@@ -78,12 +80,6 @@ def starter() -> Path:
     checkout = Path(__file__).parents[3] / "golds"
     # An editable install holds a copy made at installation, which would go stale.
     return checkout if (checkout / "otel").is_dir() else Path(str(resources.files("goldspan_starter") / "golds"))
-
-
-def _brings_corpus(golds: Path) -> bool:
-    from goldspan.formats import load_golds
-
-    return (golds.is_dir() or golds.suffix.lower() == ".json") and bool(load_golds(golds).documents)
 
 
 def _changed(raw: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,7 @@ def run_experiment(job: Job) -> None:
             if warning := job.executor.call(job, list(pending.values()), finish, tick):
                 run.summary.latency_warning = warning
                 runs.save(job.store, run)
+            job.pipeline.settle(job.store, trace_ids)
         for gold_id, repeat in list(pending):
             finish(_given(job, gold_id, repeat), [])
 
