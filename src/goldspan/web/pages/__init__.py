@@ -1,17 +1,20 @@
-"""The pages: one HTML file for a run, and the same pages live."""
+"""The pages: one HTML file for a run, and the same pages live. Importing this loads none of their code."""
 
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse
-from starlette.routing import BaseRoute, Route
+from __future__ import annotations
 
-from goldspan.schemas.spec import Spec
-from goldspan.store import Store, runs
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from starlette.routing import BaseRoute
+
+    from goldspan.schemas.spec import Spec
+    from goldspan.store import Store
 
 __all__ = ["routes"]
 
 
 def routes(store: Store, spec: Spec) -> list[BaseRoute]:
-    def home(request: Request) -> PlainTextResponse:
-        return PlainTextResponse("\n".join(runs.run_ids(store)))
+    """The routes of the live pages, to mount at the root. The store need not exist yet."""
+    from goldspan.web.pages.site import Site
 
-    return [Route("/", home)]
+    return Site(store, spec).routes()

@@ -1,0 +1,76 @@
+"""The table of a run's items: one row for each gold, worst first."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from goldspan.schemas.records import LOWER_IS_BETTER
+from goldspan.schemas.runs import Run
+from goldspan.store import Store
+from goldspan.store.database import query
+from goldspan.web.pages import wording
+
+# The texts of all rows together, in characters, and the bounds on any one of them.
+_BUDGET, _SHORTEST, _LONGEST = 12_000_000, 100, 2000
+
+_SQL = """
+    with scored as (
+        select gold_id, repeat, avg(value) filter (name = $3) as score, avg(goodness) filter (name = $3) as main,
+            avg(goodness) as overall
+        from (select *, if(list_contains($4, name), 1 - value, value) as goodness from scores) group by all
+    ), graded as (
+        select gold_id, avg(score) as score, avg(duration_ms) as ms,
+            arg_min((answer, answer_is_json, error), (status = 'ok', cause is null, main, repeat)) as worst,
+            list_sort(list_distinct(list(cause))) as causes,
+            sum(coalesce(strlen(retrieved), 0) + coalesce(strlen(answer), 0)) as bytes, count(*) as repeats,
+            avg(coalesce(main, (cause is null and status = 'ok')::int)) as main, avg(overall) as overall
+        from results left join scored using (gold_id, repeat) group by gold_id
+    )
+    select gold_id, input, input_is_json, expected, answerable, evidence, tags, worst, causes, score, ms,
+        bytes + strlen(input), repeats
+    from graded join (from golds where dataset = $1 and dataset_version = $2) using (gold_id)
+    order by main, worst[3] is null, causes = [], overall, gold_id"""
+
+
+@dataclass(slots=True)
+class Listing:
+    """`sizes` estimates the bytes of each row's full view. `cut` is the length of the texts, if any was shortened."""
+
+    rows: list[dict[str, Any]]
+    sizes: list[int]
+    cut: int | None
+
+
+def listing(store: Store, run: Run, main: str | None) -> Listing:
+    """With repeats, a row has the mean score and time, and the worst answer."""
+    _, found = query(store, _SQL, [run.dataset.name, run.dataset.version, main, [*LOWER_IS_BETTER]], only=[run.run_id])
+    most = min(max(_BUDGET // (3 * len(found) or 1), _SHORTEST), _LONGEST)
+    made = Listing([], [], None)
+    for gold_id, input, is_json, expected, answerable, evidence, tags, worst, causes, score, ms, size, repeats in found:
+        answer, answer_is_json, error = worst
+        texts = {
+            "input": _text(input, is_json),
+            "expected": _expected(expected, evidence) if answerable else "(unanswerable)",
+            "answer": answer and _text(answer, answer_is_json),
+            "error": error,
+        }
+        row = {"n": len(made.rows), "id": gold_id, "tags": tags, "causes": causes, "score": score, "ms": ms}
+        row["time"] = "" if ms is None else wording.duration(ms)
+        for name, text in texts.items():
+            if text is not None:
+                row[name] = wording.clip(text, most) or "(abstained)"
+                made.cut = most if len(text) > most else made.cut
+        made.rows.append(row)
+        made.sizes.append(size + 6000 * repeats)
+    return made
+
+
+def _text(stored: str, is_json: bool) -> str:
+    return wording.lines(orjson.loads(stored)) if is_json else stored
+
+
+def _expected(expected: str | None, evidence: str) -> str | None:
+    if expected is None:
+        return wording.lines([p["quote"] or p["doc"] for p in orjson.loads(evidence) if p["grade"] > 0]) or None
+    return _text(expected, True) or None

@@ -1,0 +1,109 @@
+"""All that a run's page shows, apart from its items in full."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import urlsplit
+
+from goldspan.compare import Comparison, compare_runs
+from goldspan.compare.choice import main_score
+from goldspan.compare.tables import spending_rows
+from goldspan.metrics import CAUSES
+from goldspan.schemas.records import LOWER_IS_BETTER
+from goldspan.schemas.runs import Run
+from goldspan.schemas.spec import Spec
+from goldspan.store import Store, reading, runs
+from goldspan.store.database import query
+from goldspan.web.pages import history
+from goldspan.web.pages.listing import Listing, listing
+from goldspan.web.pages.render import render
+
+_LEADING = ("f1", "top1", "hallucination_rate", "ndcg@", "recall@", "mrr")
+
+
+@dataclass
+class Overview:
+    store: Store
+    run: Run
+    base: Run | None
+    comparison: Comparison | None
+    main: str | None
+    listing: Listing
+
+    def html(self, *, live: bool, source: str | None = None, **context: Any) -> str:
+        """A live page gets each item from the address `source`."""
+        run, rows = self.run, self.listing.rows
+        past = history.earlier(self.store, run)
+        names = sorted(run.summary.scores, key=lambda name: name != self.main)
+        return render(
+            "run",
+            live=live,
+            run=run,
+            base=self.base,
+            comparison=self.comparison,
+            spending=self.comparison and spending_rows(self.comparison),
+            main=self.main,
+            names=names,
+            leading=leading(run)[:4],
+            charts={name: history.chart(past, name) for name in names} if len(past) > 1 else {},
+            past=past,
+            mixed=not all(history.same_golds(other, run) for other in past),
+            settings=settings(run.spec),
+            base_settings=settings(self.base.spec) if self.base else None,
+            data={"rows": rows, "causes": CAUSES, "source": source},
+            tags=sorted({tag for row in rows for tag in row["tags"]}),
+            has={key for key in ("answer", "error", "expected", "time") if any(row.get(key) for row in rows)},
+            cut=self.listing.cut,
+            **context,
+        )
+
+
+def overview(store: Store, reference: str, base_reference: str | None = None) -> Overview:
+    """An unfinished run shows the items that it has, but cannot be compared."""
+    base = runs.find_finished(store, base_reference) if base_reference else None
+    run = (runs.find_finished if base else runs.find)(store, reference)
+    if not run.finished_at:
+        run.summary.items = reading.progress(store, run.run_id)
+    main = next(iter(leading(run)), None)
+    made = Overview(store, run, base, None, main, listing(store, run, main))
+    if base:
+        made.comparison = comparison = compare_runs(store, base, run, run.spec.gate)
+        sql = "select gold_id, avg(value) from scores where name = ? group by gold_id"
+        before = dict(query(store, sql, [main], only=[base.run_id])[1])
+        moved = dict.fromkeys(comparison.worse, "worse") | dict.fromkeys(comparison.better, "better")
+        for row in made.listing.rows:
+            row.update(base=before.get(row["id"]), moved=moved.get(row["id"]))
+        made.listing.rows.sort(key=lambda row: row["moved"] != "worse")
+    return made
+
+
+def leading(run: Run) -> list[str]:
+    """The run's main score, and then the others by how much they say."""
+    scores = run.summary.scores
+    main = main_score(scores, bool(run.summary.fields))
+    known = [
+        name for kind in _LEADING for name in scores if name == kind or (kind[-1] == "@" and name.startswith(kind))
+    ]
+    rest = sorted(scores, key=lambda name: name in LOWER_IS_BETTER)
+    return list(dict.fromkeys([main, *known, *rest])) if main else []
+
+
+def settings(spec: Spec) -> dict[str, Any]:
+    """The keys that shape a run. A report gets passed around, so paths lose their folders and URLs their queries."""
+    found: dict[str, Any] = {key: path.name for key in ("golds", "corpus", "outputs") if (path := getattr(spec, key))}
+    if spec.pipeline:
+        found["pipeline"] = (
+            urlsplit(spec.pipeline)._replace(query="").geturl() if "?" in spec.pipeline else spec.pipeline
+        )
+    sections = {"run": {"concurrency", "repeats", "timeout", "limit"}, "score": {"judge"}}
+    if spec.builtin:
+        retrieval = {"method", "top_k", "chunk_chars", "language", "embedder"}
+        sections = {"retrieval": retrieval, "generation": set(type(spec.generation).model_fields)} | sections
+    for section, keys in sections.items():
+        values = getattr(spec, section).model_dump(mode="json", include=keys, exclude_none=True)
+        found |= {
+            f"{section}.{key}": f"{value:g}" if isinstance(value, float) else value for key, value in values.items()
+        }
+    if not found.get("retrieval.embedder", "openai:").startswith("openai:"):
+        found["retrieval.embedder"] = PurePath(spec.retrieval.embedder).name
+    return found

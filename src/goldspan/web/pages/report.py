@@ -1,0 +1,54 @@
+"""A run as one HTML file."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+from goldspan.schemas.errors import BadInput
+from goldspan.store import Store
+from goldspan.store.files import write_text
+from goldspan.web.pages.detail import details
+from goldspan.web.pages.overview import Overview, overview
+
+ITEMS = 1000
+# With long documents or many chunks, fewer items already make a file that is slow to open and too big to send.
+_BYTES = 20 * 2**20
+
+
+@dataclass
+class Report:
+    """Each of the `golds` has a row in the table, and `detailed` of them can be opened in full."""
+
+    path: Path
+    run: str
+    base: str | None
+    golds: int
+    detailed: int
+    bytes: int
+
+
+def write_report(store: Store, run: str, base: str | None, path: Path | None, items: int | None = None) -> Report:
+    """The default path is named for the run, in the working directory."""
+    page = overview(store, run, base)
+    path = (path or Path()).absolute()
+    if path.is_dir():
+        path /= f"report-{page.run.run_id}.html"
+    chosen = _chosen(page, items)
+    html = details(store, page.run, page.base, list(chosen), live=False) if chosen else {}
+    text = page.html(live=False, details={chosen[gold_id]: markup for gold_id, markup in html.items()})
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_text(path, text)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Give another --out.") from None
+    base_id = page.base.run_id if page.base else None
+    return Report(path, page.run.run_id, base_id, len(page.listing.rows), len(html), path.stat().st_size)
+
+
+def _chosen(page: Overview, items: int | None) -> dict[str, int]:
+    """The golds to show in full, with their row numbers: those that changed, and then the worst."""
+    rows = sorted(page.listing.rows, key=lambda row: not row.get("moved"))
+    if items is None:
+        totals = accumulate(page.listing.sizes[row["n"]] * (2 if page.base else 1) for row in rows[:ITEMS])
+        items = max(sum(total <= _BYTES for total in totals), 1)
+    return {row["id"]: row["n"] for row in rows[:items]}

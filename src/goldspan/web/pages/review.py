@@ -1,0 +1,187 @@
+"""The review desk: put an input through the pipeline, and save the corrected output as a gold."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Any, Literal
+
+import orjson
+from pydantic import BaseModel
+
+from goldspan import formats
+from goldspan.formats.ids import input_id
+from goldspan.metrics import abstains
+from goldspan.metrics.fields import as_fields
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Evidence, Fields, Gold, as_text
+from goldspan.schemas.spec import Spec
+from goldspan.store import Store
+from goldspan.store.reading import Item
+from goldspan.tasks.ask import Asker
+from goldspan.tasks.project import starter
+from goldspan.text import fold
+from goldspan.web.pages.detail import Side
+
+
+class Question(BaseModel):
+    """`gold` tells apart golds that share an input."""
+
+    input: str
+    gold: str = ""
+
+
+class Entry(BaseModel):
+    """A field in the form. A `typed` value was not a text, and is edited as JSON."""
+
+    name: str
+    value: str
+    typed: bool = False
+
+
+class Pick(BaseModel):
+    """A piece of evidence, and the part of its quote that the reviewer kept."""
+
+    evidence: Evidence
+    quote: str | None = None
+
+
+class Correction(Question):
+    kind: Literal["text", "fields", "unanswerable", "none"]
+    answers: list[str] = []
+    fields: list[Entry] = []
+    picks: list[Pick] = []
+    tags: list[str] = []
+
+
+class Desk:
+    def __init__(self, spec: Spec, store: Store) -> None:
+        self._spec, self._store = spec, store
+        self._asker: Asker | None = None
+        self._asking, self._saving = threading.Lock(), threading.Lock()
+
+    @property
+    def refusal(self) -> str | None:
+        """Why nothing can be saved, if so."""
+        golds, example = self._spec.golds, starter().resolve()
+        if golds is None:
+            return "There is no gold file to save to. Set `golds` in goldspan.toml, or give --golds."
+        if golds.resolve().is_relative_to(example) and example.parent != self._spec.root.resolve():
+            return "This is the packaged example, which is read-only. `goldspan init` makes a copy that you can edit."
+        return None
+
+    def golds(self) -> list[Gold]:
+        """As the file holds them now."""
+        spec = self._spec
+        if not spec.golds or not spec.golds.exists() or (spec.golds.is_file() and not spec.golds.stat().st_size):
+            return []
+        return formats.load_golds(spec.golds, corpus=spec.corpus, columns=spec.columns).golds
+
+    def ask(self, question: Question) -> dict[str, Any]:
+        """What the form shows. It starts from the gold, where there is one, and otherwise from the output."""
+        if self._spec.outputs:
+            raise BadInput("This spec scores a file of outputs, so there is no pipeline to ask. Give --pipeline.")
+        golds = self.golds()
+        gold, known = _gold_for(question, golds)
+        with self._asking:
+            self._asker = self._asker or Asker(self._spec, self._store)
+            result, spans = self._asker.ask(gold.input, "review")
+        side = Side(Item(gold, result, [], spans))
+        answer = side.output.answer
+        if isinstance(answer, str) and any(isinstance(other.expected, dict) for other in golds):
+            answer = as_fields(answer) or answer
+        truth = gold.expected if known else answer
+        answerable = gold.answerable if known else answer is None or not abstains(answer)
+        kind = "fields" if isinstance(truth, dict) else "none" if truth is None and result.output else "text"
+        draft = answer if truth is None else truth
+        return {
+            "gold": gold,
+            "known": known,
+            "side": side,
+            "asked": Question(input=question.input, gold=gold.id).model_dump_json(),
+            "kind": kind if answerable else "unanswerable",
+            "answers": [draft] if isinstance(draft, str) else draft if isinstance(draft, list) else [""],
+            "entries": list(_entries(draft)) if isinstance(draft, dict) else [],
+        }
+
+    def save(self, correction: Correction) -> str:
+        """Returns what was done."""
+        if self.refusal or not self._spec.golds:
+            raise BadInput(self.refusal)
+        with self._saving:
+            gold, known = _gold_for(correction, self.golds())
+            gold.expected, gold.answerable = _expected(correction, gold), correction.kind != "unanswerable"
+            gold.evidence = _evidence(correction.picks) if gold.answerable else []
+            gold.tags = list(dict.fromkeys(tag.strip() for tag in correction.tags if tag.strip()))
+            path = formats.save_gold(self._spec.golds, gold)
+        return f"{'Updated' if known else 'Added'} {gold.id} in {path.name}. The next run will use it."
+
+
+def _plain(text: str) -> str:
+    # A browser's text box turns every line ending into a line feed.
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _gold_for(question: Question, golds: list[Gold]) -> tuple[Gold, bool]:
+    """The gold that has this input, or a new one; and which of the two it is."""
+    input: str | Fields = _plain(question.input)
+    if not input:
+        raise BadInput("The input is empty.")
+    if not golds or any(isinstance(gold.input, dict) for gold in golds):
+        with suppress(orjson.JSONDecodeError):
+            input = parsed if isinstance(parsed := orjson.loads(question.input), dict) else input
+    same = [gold for gold in golds if (_plain(gold.input) if isinstance(gold.input, str) else gold.input) == input]
+    if same:
+        return next((gold for gold in same if gold.id == question.gold), same[0]), True
+    taken, stem = {gold.id for gold in golds}, input_id(input)
+    ids = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
+    return Gold(id=next(id for id in ids if id not in taken), input=input), False
+
+
+def _entries(fields: Fields) -> Iterator[Entry]:
+    for name, value in fields.items():
+        yield Entry(name=name, value=as_text(value), typed=not isinstance(value, str))
+
+
+def _expected(correction: Correction, gold: Gold) -> str | list[str] | Fields | None:
+    if correction.kind == "text":
+        if not (answers := list(dict.fromkeys(filter(None, map(_plain, correction.answers))))):
+            raise BadInput("Give an answer, or mark the question as unanswerable.")
+        return answers[0] if len(answers) == 1 and not isinstance(gold.expected, list) else answers
+    if correction.kind != "fields":
+        return None
+    fields: Fields = {}
+    for entry in correction.fields:
+        name = entry.name.strip()
+        if name in fields or (entry.value.strip() and not name):
+            raise BadInput(f"The field {name} stands twice." if name else f"The value {entry.value!r} needs a name.")
+        if name:
+            fields[name] = _value(entry)
+    if not fields:
+        raise BadInput("Give at least one field.")
+    return fields
+
+
+def _value(entry: Entry) -> Any:
+    text = _plain(entry.value)
+    if text and (entry.typed or text.startswith(('["', "[{", '{"'))):
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError as error:
+            if text.startswith(("[", "{")):
+                raise BadInput(f"The field {entry.name} is not valid JSON: {error}.") from None
+    return text or None
+
+
+def _evidence(picks: list[Pick]) -> list[Evidence]:
+    pieces = []
+    for pick in picks:
+        piece = pick.evidence
+        if pick.quote is not None:
+            quote = _plain(pick.quote)
+            if fold(quote) not in fold(piece.quote or ""):
+                raise BadInput(f"The quote {quote[:60]!r} is not in its chunk. Only cut text from its ends.")
+            piece = Evidence(doc=piece.doc or None, quote=quote or None)
+        if (piece.doc or piece.quote) and piece not in pieces:
+            pieces.append(piece)
+    return pieces

@@ -1,0 +1,31 @@
+"""The traces made outside runs: by `ask`, by review, and by live services."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from goldspan.store import Store
+from goldspan.store.database import query
+from goldspan.store.views import MODEL_CALL
+
+PAGE = 50
+
+_SQL = f"""
+    select trace_id, any_value(surface) as surface, min(start_ns) as start_ns, count(*) as spans,
+        (max(end_ns) - min(start_ns)) / 1e6 as ms, bool_or(status = 'error') as failed,
+        sum(cost_usd) filter ({MODEL_CALL}) as cost,
+        arg_min({{'name': name, 'type': span_type, 'input': input[:300], 'output': output[:300]}},
+            (parent_id is not null, start_ns)) as root
+    from spans where run_id is null and surface = coalesce($1, surface) group by trace_id
+    having $2 = '' or bool_or(contains(lower(concat_ws(' ', trace_id, name, input, output, error)), lower($2)))
+    order by start_ns desc, trace_id limit {PAGE + 1} offset $3"""
+
+
+def recent(store: Store, surface: str | None, search: str, page: int) -> list[dict[str, Any]]:
+    """One page of traces, newest first, and one more if there is a further page."""
+    columns, rows = query(store, _SQL, [surface, search, page * PAGE], only=[])
+    found = [dict(zip(columns, row, strict=True)) for row in rows]
+    return [trace | {"started": started(trace["start_ns"])} for trace in found]
+
+
+def started(start_ns: int) -> datetime:
+    return datetime.fromtimestamp(start_ns / 1e9, UTC)

@@ -1,0 +1,61 @@
+"""Values as the pages write them. Each function is a template filter."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from markupsafe import Markup, escape
+
+__all__ = ["clip", "count", "dollars", "duration", "lines", "moment", "percent", "prose", "score", "signed"]
+
+
+def count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".strip()
+
+
+def score(value: float) -> str:
+    return f"{value:.3f}"
+
+
+def signed(value: float) -> str:
+    return f"{value:+.3f}".replace("-", "−") if round(value, 3) else "0.000"
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def duration(ms: float) -> str:
+    return f"{ms / 1000:,.1f} s" if ms >= 999.5 else f"{ms:.3g} ms" if ms >= 1 else f"{ms:.2f} ms"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.{4 if amount >= 0.001 else 6}f}"
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def clip(text: str, most: int | None) -> str:
+    return text if most is None or len(text) <= most else f"{text[:most]}…"
+
+
+def prose(message: str) -> Markup:
+    """A message written for the terminal, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+def lines(value: Any) -> str:
+    """A text as it is, and fields one to a line, without JSON's punctuation."""
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {_inline(member)}" for name, member in value.items())
+    return _inline(value)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_inline(member)}" for name, member in value.items()) + "}"
+    if isinstance(value, list):
+        return " | ".join(map(_inline, value))
+    return "" if value is None else str(value)
