@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable
 from contextlib import suppress
 
-from goldspan.schemas.errors import GoldspanError, RunStopped
+from goldspan.schemas.errors import RunStopped
 from goldspan.store import runs
 from goldspan.tasks.job import Job
 from goldspan.tasks.load_golds import load_golds
@@ -27,6 +27,10 @@ STAGES: dict[str, Stage] = {
 def run_stages(job: Job, wrap: Callable[[str, Stage], Stage] = lambda name, stage: stage) -> None:
     """`wrap` makes each stage a Prefect task. An error that leaves a run unfinished says how to resume it."""
     with job.held:
+        if job.spec.run.cluster or job.spec.run.workers:
+            from goldspan.flows.cluster import on_dask
+
+            job.executor = job.held.enter_context(on_dask(job.spec.run))
         try:
             for name, stage in STAGES.items():
                 wrap(name, stage)(job)
@@ -39,6 +43,5 @@ def run_stages(job: Job, wrap: Callable[[str, Stage], Stage] = lambda name, stag
             remedy = f"Finished items are kept: continue with `goldspan run --resume {job.run.run_id}`."
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise RunStopped(f"Cannot write to {job.store.path}: {error.strerror}.\n{remedy}") from error
-            if isinstance(error, GoldspanError | KeyboardInterrupt):
-                error.add_note(remedy)
+            error.add_note(remedy)
             raise

@@ -1,0 +1,111 @@
+"""A run on its flow run's page: progress while it goes, then its scores, latency split and verdict."""
+
+import logging
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from typing import Any
+
+from prefect.artifacts import MarkdownArtifact, ProgressArtifact, TableArtifact, update_progress_artifact
+
+from goldspan.flows.attempts import remember
+from goldspan.schemas.runs import Run
+from goldspan.schemas.secrets import describe, redact
+from goldspan.tasks.job import Job, Watcher
+
+_PROGRESS_SECONDS = 3
+
+log = logging.getLogger("goldspan")
+
+
+@contextmanager
+def following(job: Job) -> Iterator[None]:
+    """Tie the job that is run in this block to the flow run, and show its progress there."""
+    job.watcher = relay = _Relay(job)
+    # Its own thread, since the one that reports progress also times calls out, and must not wait for Prefect.
+    reporter = threading.Thread(target=copy_context().run, args=[relay.report], daemon=True)
+    reporter.start()
+    try:
+        yield
+    finally:
+        job.watcher = relay.inner
+        relay.ended.set()
+        reporter.join(_PROGRESS_SECONDS)
+
+
+def verdict(run: Run) -> str:
+    """One line on how the run went."""
+    items, gate = run.summary.items, run.summary.gate
+    counts = f"{items.failed:,} of {items.total:,} items failed"
+    if run.status == "invalid":
+        return f"Invalid run {run.run_id}: {counts}, most with: {run.summary.failures[0].error[:300]}"
+    return f"Run {run.run_id}: {gate['message'] if gate else f'measured, and {counts}.'}"
+
+
+def publish_table(what: str, dataset: str, rows: list[dict[str, Any]], description: str | None = None) -> None:
+    if rows:
+        _create(TableArtifact(key=_key(what, dataset), table=rows, description=description))
+
+
+def publish_run(run: Run) -> None:
+    summary, dataset = run.summary, run.dataset.name
+    scores = [{"score": name, **_rounded(score.model_dump())} for name, score in summary.scores.items()]
+    publish_table("scores", dataset, scores, "Means with their 95% intervals.")
+    warning = summary.latency_warning and f"This split is unreliable. {summary.latency_warning}"
+    publish_table("latency", dataset, [_rounded(row.model_dump()) for row in summary.latency], warning)
+    lines = [verdict(run), *(f"{f.count:,} × {f.error[:300]} ({f.gold_id})" for f in summary.failures), *summary.notes]
+    # Indented as code, so that no part of an error or a gold's id is taken for markup.
+    quoted = "\n".join(f"    {line}" for line in redact("\n".join(lines)).splitlines())
+    heading = run.exit_code.name.capitalize() if run.exit_code else "Passed" if summary.gate else "Measured"
+    markdown = f"## {heading}\n\n{quoted}\n\nTo see the misses: `goldspan show {run.run_id}`\n"
+    _create(MarkdownArtifact(key=_key("verdict", dataset), markdown=markdown))
+
+
+def _create(artifact: TableArtifact | MarkdownArtifact) -> None:
+    try:
+        artifact.create()
+    except Exception as error:
+        log.warning("Prefect did not take the artifact %s: %s", artifact.key, describe(error))
+
+
+def _key(what: str, dataset: str) -> str:
+    """Prefect keeps a history under each key, which may hold lower-case letters, digits and dashes."""
+    return "-".join([*re.findall(r"[a-z0-9]+", dataset.lower()[:100]), what])
+
+
+def _rounded(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: round(value, 4) if isinstance(value, float) else value for key, value in row.items()}
+
+
+class _Relay(Watcher):
+    """Passes everything on to the job's own watcher."""
+
+    def __init__(self, job: Job) -> None:
+        self.inner, self._job = job.watcher, job
+        self.ended = threading.Event()
+        self._now = 0.0, "loading"
+
+    def started(self, run: Run) -> None:
+        remember(self._job)
+        self.inner.started(run)
+
+    def progress(self, label: str, done: int, total: int) -> None:
+        self._now = 100 * done / max(total, 1), f"{label}: {done:,} of {total:,}"
+        self.inner.progress(label, done, total)
+
+    def scored(self, run: Run) -> None:
+        self._now = 100.0, f"scored: {run.summary.items.total:,} items"
+        self.inner.scored(run)
+
+    def report(self) -> None:
+        with suppress(Exception):
+            key, shown, ended = _key("progress", self._job.spec.dataset), self._now, False
+            artifact: Any = ProgressArtifact(key=key, progress=shown[0], description=shown[1]).create()
+            while not ended:
+                ended = self.ended.wait(_PROGRESS_SECONDS)
+                if self._now != shown:
+                    shown = self._now
+                    with suppress(Exception):
+                        update_progress_artifact(artifact.id, *shown)

@@ -1,0 +1,38 @@
+"""A sweep: one evaluation for each cell of a grid, and then their ranking."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from goldspan.compare import Ranking
+from goldspan.flows.stages import run_stages
+from goldspan.schemas.runs import Run
+from goldspan.schemas.spec import Spec
+from goldspan.sinks import resolve_backends
+from goldspan.store import Store
+from goldspan.tasks.job import Job, Watcher
+from goldspan.tasks.sweep import plan, rank
+
+
+def _directly(job: Job) -> Run:
+    run_stages(job)
+    return job.run
+
+
+class Sweep:
+    """Making one checks every cell. `run` sets the `ranking`."""
+
+    ranking: Ranking
+
+    def __init__(self, spec: Spec, store: Store, grid: Mapping[str, Sequence[Any]], push: bool, watcher: Watcher):
+        self.spec, self._store, self._push, self._watcher = spec, store, push, watcher
+        self._cells = plan(spec, grid)
+
+    def run(self, evaluate: Callable[[Job], Run] = _directly) -> None:
+        # Once for all, since the first cell imports the user's code, which may load keys meant for something else.
+        backends = resolve_backends(self.spec.push) if self._push else []
+        finished = []
+        for label, spec in self._cells:
+            job = Job(spec=spec, store=self._store, name=label, share_questions=True, watcher=self._watcher)
+            job.push, job.backends = self._push, backends
+            finished.append(evaluate(job))
+        self.ranking = rank(self._store, finished)

@@ -1,0 +1,84 @@
+"""The two heavy stages on a cluster. Only this process writes to the store, so each item is stored once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from goldspan.flows.cluster.crew import Crew
+from goldspan.flows.cluster.station import Called, Kit
+from goldspan.metrics import Scored, doc_names
+from goldspan.runner.call import Request
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Result
+from goldspan.schemas.secrets import describe
+from goldspan.schemas.spans import Span
+from goldspan.store import segments
+from goldspan.tasks.executor import Executor, Pairs
+from goldspan.tasks.job import Job
+
+
+class DaskExecutor(Executor):
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._crew: Crew | None = None
+
+    def call(
+        self, job: Job, requests: list[Request], finish: Callable[[Result, list[Span]], None], tick: Callable[[], None]
+    ) -> str | None:
+        settings, crew = job.spec.run, self._crew_for(job)
+        interval = 60 / settings.requests_per_minute if settings.requests_per_minute else 0.0
+        warnings: Counter[str | None] = Counter()
+        errors: list[Exception] = []
+        called: Called
+        for _, called in crew.spread("call", requests, tick=tick, interval=interval, small=bool(settings.max_cost)):
+            # Calls that were under way when the run had to stop are paid for, so they are stored too.
+            for result, spans in called.finished:
+                try:
+                    finish(result, spans)
+                except Exception as error:
+                    errors.append(error)
+            if called.late:
+                segments.append(job.store, called.late)
+            if called.error:
+                errors.append(called.error)
+            warnings[called.warning] += len(called.finished)
+            crew.stopping = bool(errors)
+        if errors:
+            raise errors[0]
+        calm = warnings.pop(None, 0)
+        return warnings.most_common(1)[0][0] if warnings.total() > calm / 4 else None
+
+    def score(self, job: Job, batches: Iterable[Pairs]) -> Iterator[list[Scored]]:
+        crew = self._crew_for(job)
+        for pairs in batches:
+            shards = sorted(crew.spread("score", pairs), key=lambda done: done[0].start)
+            yield [item for _, scored in shards for item in scored]
+
+    def _crew_for(self, job: Job) -> Crew:
+        if not self._crew:
+            self._crew = Crew(self._client, str(job.spec.root), _packed(job), job.spec.run.concurrency)
+        return self._crew
+
+
+def _packed(job: Job) -> bytes:
+    import cloudpickle
+
+    goldset, builtin = job.goldset, job.spec.builtin and not job.function
+    kit = Kit(
+        spec=job.spec,
+        run_id=job.run.run_id,
+        cache=job.store.cache,
+        documents=goldset.documents if builtin else [],
+        function=job.function,
+        scorers=job.scorers,
+        lost=frozenset(goldset.lost),
+        docs=doc_names(goldset.golds, [document.name for document in goldset.documents]),
+        share_questions=job.share_questions,
+    )
+    try:
+        return bytes(cloudpickle.dumps(kit))
+    except Exception as error:
+        raise BadInput(
+            f"The pipeline or a scorer cannot be sent to Dask's workers: {describe(error)}. "
+            "Put it in a module that they can import."
+        ) from None

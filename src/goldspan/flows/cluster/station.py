@@ -1,0 +1,111 @@
+"""What runs on a Dask worker. It is sent all that it needs, returns all that it makes, and writes to no store."""
+
+import os
+import pickle
+import sys
+import sysconfig
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from goldspan.metrics import Scored, Scoring
+from goldspan.runner.call import Origin, Request
+from goldspan.runner.pipelines import Pipeline, from_function, load_pipeline
+from goldspan.runner.pool import Pool
+from goldspan.schemas.errors import GoldspanError
+from goldspan.schemas.records import Document, Result
+from goldspan.schemas.spans import Span
+from goldspan.schemas.spec import Spec
+from goldspan.tasks.executor import Pairs
+
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[2]) + os.sep,
+)
+_PRELOADED = frozenset(sys.modules)
+
+
+@dataclass
+class Kit:
+    """What a worker needs to load the run's pipeline and scorers."""
+
+    spec: Spec
+    run_id: str
+    cache: Path
+    documents: list[Document]
+    function: Callable[[Any], Any] | None
+    scorers: Sequence[str | Callable[..., Any]] | None
+    lost: frozenset[str]
+    docs: frozenset[str]
+    share_questions: bool
+
+
+@dataclass
+class Called:
+    """A shard's results. `late` spans ended after their call, and `error` stops the run."""
+
+    finished: list[tuple[Result, list[Span]]] = field(default_factory=list)
+    late: list[Span] = field(default_factory=list)
+    warning: str | None = None
+    error: GoldspanError | None = None
+
+
+class Station:
+    """One run's state on one worker. Dask holds it as a task's result, and so drops it when the run has gone."""
+
+    def __init__(self, root: str, kit: bytes) -> None:
+        from distributed import get_worker
+
+        _import_afresh(root)
+        self._kit: Kit = pickle.loads(kit)
+        shared = self._kit.cache
+        self._cache = shared if os.access(shared, os.W_OK) else Path(get_worker().local_directory) / "goldspan"
+        self._late: deque[Span] = deque()
+
+    def perform(self, order: bytes) -> bytes:
+        """Both ways go as bytes, which Dask does not search for its own keys and futures."""
+        method, argument, self._kit.spec.run.concurrency = pickle.loads(order)
+        return pickle.dumps(getattr(self, method)(argument))
+
+    def ready(self, work: str) -> None:
+        """Load what the work needs, so that the first shard is neither late nor taken to be slow."""
+        _ = self._pipeline if work == "call" else self._scoring
+
+    def call(self, requests: list[Request]) -> Called:
+        called, settings = Called(), self._kit.spec.run
+        origin = Origin(self._late.extend, "eval", self._kit.run_id)
+        pool = Pool(self._pipeline, settings, origin, lambda result, spans: called.finished.append((result, spans)))
+        try:
+            called.warning = pool.run(requests)
+        except GoldspanError as error:
+            called.error = error
+        called.late = [self._late.popleft() for _ in range(len(self._late))]
+        return called
+
+    def score(self, pairs: Pairs) -> list[Scored]:
+        return self._scoring.score(pairs)
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        kit = self._kit
+        if kit.function:
+            return from_function(kit.function)
+        return load_pipeline(kit.spec, kit.documents, self._cache, share_questions=kit.share_questions)
+
+    @cached_property
+    def _scoring(self) -> Scoring:
+        kit = self._kit
+        return Scoring(kit.spec, scorers=kit.scorers, lost=kit.lost, docs=kit.docs, cache=self._cache)
+
+
+def _import_afresh(root: str) -> None:
+    """A worker outlives runs. Left alone, it would measure the user's code as it was when first imported."""
+    sys.path[:] = [root, *(entry for entry in sys.path if entry != root)]
+    for name, module in list(sys.modules.items()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        installed = file.startswith(_LIBRARIES) or "site-packages" in file
+        if name not in _PRELOADED and file.endswith(".py") and Path(file).is_absolute() and not installed:
+            del sys.modules[name]

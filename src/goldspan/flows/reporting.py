@@ -1,0 +1,62 @@
+"""What a flow run tells Prefect's log: goldspan's own messages, and errors without keys."""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, ParamSpec
+
+from prefect import State, get_run_logger
+from prefect.states import Failed
+
+from goldspan.schemas.errors import GoldspanError
+from goldspan.schemas.secrets import describe, redact
+
+P = ParamSpec("P")
+
+log = logging.getLogger("goldspan")
+
+
+def reported(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
+    """Make a flow's body log to its flow run, and end as failed where it would have raised."""
+
+    @wraps(body)
+    def run(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
+        with _forwarding():
+            try:
+                return body(*args, **kwargs)
+            except Exception as error:
+                if not isinstance(error, GoldspanError | OSError):
+                    get_run_logger().error("%s", redact("".join(traceback.format_exception(error))))
+                return failure(error)
+
+    return run
+
+
+def failure(error: Exception) -> State[Any]:
+    message = str(error) if isinstance(error, GoldspanError) else describe(error)
+    return Failed(message=redact("\n".join([message, *getattr(error, "__notes__", ())])))
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._target = get_run_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._target.log(record.levelno, "%s", redact(self.format(record)))
+
+
+@contextmanager
+def _forwarding() -> Iterator[None]:
+    handlers, level, propagate = log.handlers, log.level, log.propagate
+    # A subflow takes the messages over from its parent.
+    log.handlers = [*(handler for handler in handlers if not isinstance(handler, _Forwarder)), _Forwarder()]
+    log.propagate = False
+    log.setLevel(level or logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, log.propagate = handlers, propagate
+        log.setLevel(level)

@@ -1,0 +1,118 @@
+"""A flow run started from a terminal or from Python, which ends just as the same work would without Prefect."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from prefect import State, flow, get_client
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
+from prefect.runtime import flow_run
+from prefect.settings import get_current_settings, temporary_settings
+
+from goldspan.flows.reporting import reported
+from goldspan.flows.server import own_server
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.secrets import describe, redact
+
+_ANSWER_SECONDS = 10
+
+log = logging.getLogger("goldspan")
+
+
+class Unreachable(BadInput):
+    """Prefect cannot be used, and none of the work has begun."""
+
+
+@contextmanager
+def connected(port: int = 0, *, lasting: bool = False) -> Iterator[bool]:
+    """Use the configured Prefect API, or else a server of our own. Yields whether it is our own."""
+    if url := get_current_settings().api.url:
+        with temporary_settings({"client.max_retries": 0}):
+            error = get_client({"timeout": _ANSWER_SECONDS}, sync_client=True).api_healthcheck()
+        if error:
+            raise Unreachable(redact(f"The Prefect API at {url} does not answer: {_first_line(error)}"))
+        yield False
+        return
+    with (
+        own_server(port, lasting=lasting) as address,
+        temporary_settings({"api.url": f"{address}/api", "ui_url": address}),
+    ):
+        yield True
+
+
+def run_as_flow(name: str, dataset: str, store: str, work: Callable[[], State[Any]]) -> None:
+    """Raises what `work` raises. A fault of Prefect's, once the work is done, is only reported."""
+    started: list[str | None] = []
+    outcomes: list[BaseException | State[Any]] = []
+
+    @flow(name=name, retries=0, persist_result=False)
+    @reported
+    def body(dataset: str, store: str) -> State[Any]:
+        started.append(flow_run.get_id())
+        try:
+            state = work()
+        except BaseException as error:
+            outcomes.append(error)
+            raise
+        outcomes.append(state)
+        return state
+
+    with _quiet(), connected() as own:
+        try:
+            body(dataset, store, return_state=True)
+        except KeyboardInterrupt as interrupt:
+            # After SIGTERM, Prefect raises this in place of the error that says how to resume.
+            interrupt.__notes__ = getattr(outcomes[0], "__notes__", []) if outcomes else []
+            raise
+        except Exception as error:
+            if not outcomes:
+                raise Unreachable(f"Prefect did not start the flow run: {_first_line(error)}") from error
+            log.warning("Prefect did not record the end of the flow run: %s", _first_line(error))
+        finally:
+            if own and started:
+                _wait_until_recorded(started[0])
+    if not outcomes:
+        raise Unreachable("Prefect did not start the flow run.")
+    if isinstance(outcomes[0], BaseException):
+        raise outcomes[0]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Let Prefect's console handler print only what Python would without it. Its log still reaches the UI."""
+
+    def foreign(record: logging.LogRecord) -> bool:
+        return record.name.partition(".")[0] != "prefect" and record.levelno >= logging.WARNING
+
+    consoles = [handler for handler in logging.getLogger().handlers if isinstance(handler, PrefectConsoleHandler)]
+    consoles += logging.getLogger("prefect._internal").handlers
+    for handler in consoles:
+        handler.addFilter(foreign)
+    try:
+        yield
+    finally:
+        for handler in consoles:
+            handler.removeFilter(foreign)
+
+
+def _wait_until_recorded(flow_run_id: Any) -> None:
+    """Task runs reach the database as events, some time after they end, and the server is about to stop."""
+    with suppress(Exception), get_client(sync_client=True) as client:
+        APILogWorker.drain_all(timeout=_ANSWER_SECONDS)
+        EventsWorker.drain_all(timeout=_ANSWER_SECONDS)
+        ours, deadline = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id])), time.monotonic() + _ANSWER_SECONDS
+        seen = None
+        while time.monotonic() < deadline:
+            states = [run.state for run in client.read_task_runs(flow_run_filter=ours)]
+            if len(states) == seen and all(state and state.is_final() for state in states):
+                return
+            seen = len(states)
+            time.sleep(0.4)
+
+
+def _first_line(error: BaseException) -> str:
+    return describe(error).splitlines()[0]

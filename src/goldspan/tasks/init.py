@@ -1,0 +1,50 @@
+"""Starting a project from the packaged example."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from goldspan.schemas.errors import BadInput
+from goldspan.tasks.project import SPEC_FILE, load_spec, starter
+
+_GOLDS = "golds/otel/golds.jsonl"
+_SPEC = f"""\
+# Paths are relative to this file. `--set key=value` changes a key for one run.
+golds = "{_GOLDS}"
+corpus = "golds/otel/corpus"
+# pipeline = "myapp.rag:answer"  # your own function or URL, in place of the built-in agent
+
+[retrieval]
+method = "hybrid"  # or "dense", or "bm25", which needs no model
+top_k = 4
+
+[generation]
+model = "extractive"  # or "openai:gpt-4o-mini", with OPENAI_API_KEY in the environment
+
+[run]
+concurrency = 16
+timeout = 120
+"""
+
+
+def start_project(folder: Path, others: Mapping[str, str]) -> dict[str, bool]:
+    """Write the spec, the example's golds and the `others`. Says of each file whether it is new: none is replaced."""
+    files = {SPEC_FILE: _SPEC.encode()}
+    # A project with golds of its own has no use for the example's.
+    if not (folder / SPEC_FILE).exists() or load_spec(folder).golds == (folder / _GOLDS).resolve():
+        example = starter()
+        found = sorted(path for path in example.rglob("*") if path.is_file())
+        files |= {f"golds/{path.relative_to(example).as_posix()}": path.read_bytes() for path in found}
+    files |= {name: text.encode() for name, text in others.items()}
+    return {name: _write_new(folder / name, content) for name, content in files.items()}
+
+
+def _write_new(path: Path, content: bytes) -> bool:
+    if path.exists() or path.is_symlink():
+        return False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(content)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Give `goldspan init` another folder.") from None
+    return True
