@@ -37,9 +37,7 @@ def build(name: TableName, rows: Iterable[Sequence[Any]]) -> pa.Table:
     """A table from rows whose values are in the order of its columns."""
     import pyarrow as pa
 
-    types = {_TEXT: pa.string(), _INT: pa.int64(), _FLOAT: pa.float64(), _BOOL: pa.bool_()}
-    types["VARCHAR[]"] = pa.list_(pa.string())
-    schema = pa.schema({column: types[kind] for column, kind in COLUMNS[name].items()})
+    schema = _arrow_schema(name)
     columns = list(zip(*rows, strict=True)) or [()] * len(schema)
     return pa.table([pa.array(c, f.type) for c, f in zip(columns, schema, strict=True)], schema=schema)
 
@@ -48,6 +46,15 @@ def check(name: TableName, table: pa.Table) -> None:
     """Raise pandera's `SchemaErrors`, listing every fault, unless the table is sound."""
     schema = _schemas()[name]
     schema.validate(table.select(list(schema.columns)), lazy=True)
+
+
+@cache
+def _arrow_schema(name: TableName) -> pa.Schema:
+    import pyarrow as pa
+
+    types = {_TEXT: pa.string(), _INT: pa.int64(), _FLOAT: pa.float64(), _BOOL: pa.bool_()}
+    types["VARCHAR[]"] = pa.list_(pa.string())
+    return pa.schema({column: types[kind] for column, kind in COLUMNS[name].items()})
 
 
 @cache

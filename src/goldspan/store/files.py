@@ -13,6 +13,8 @@ from goldspan.schemas import tables
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_GROUP_BYTES = 32 * 2**20
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -33,19 +35,40 @@ def write_text(path: Path, text: str) -> None:
 
 
 @contextmanager
-def table_writer(path: Path, name: tables.TableName) -> Iterator[Callable[[pa.Table], None]]:
-    """A function that checks a batch of rows and adds it to a Parquet file, which appears when the block ends."""
+def table_writer(
+    path: Path, name: tables.TableName, complete: Callable[[pa.Table], pa.Table] = lambda table: table
+) -> Iterator[Callable[[pa.Table], None]]:
+    """A function that adds rows to a Parquet file, which appears when the block ends.
+
+    Rows are gathered into groups, and each group goes through `complete` and the table's checks.
+    """
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     schema = tables.build(name, []).schema
     # Statistics and dictionaries pay only on columns that repeat.
     repeating = ["run_id", "dataset", "dataset_version", "name", "span_type", "surface", "status"]
     options = {"compression": "zstd", "use_dictionary": repeating, "write_statistics": [*repeating, "start_ns"]}
+    group: list[pa.Table] = []
+    size = 0
+
+    def flush() -> None:
+        nonlocal size
+        if group:
+            table = complete(pa.concat_tables(group))
+            tables.check(name, table)
+            writer.write_table(table)
+        group.clear()
+        size = 0
+
+    def write(table: pa.Table) -> None:
+        nonlocal size
+        if table.num_rows:
+            group.append(table)
+            size += table.get_total_buffer_size()
+        if size > _GROUP_BYTES:
+            flush()
+
     with replacing(path) as draft, pq.ParquetWriter(draft, schema, store_schema=False, **options) as writer:
-
-        def write(table: pa.Table) -> None:
-            if table.num_rows:
-                tables.check(name, table)
-                writer.write_table(table)
-
         yield write
+        flush()

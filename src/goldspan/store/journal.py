@@ -16,8 +16,8 @@ from goldspan.store.rows import Row, result_row, span_row
 Entry = tuple[list[Any], list[Row]]
 
 _SYNC_SECONDS = 1.0
-_BATCH_ITEMS = 2000
-_BATCH_BYTES = 24 * 2**20
+_BATCH_ITEMS = 128
+_BATCH_BYTES = 4 * 2**20
 
 
 def line(run_id: str, result: Result, spans: list[Span]) -> bytes:
@@ -45,7 +45,7 @@ def appending(path: Path) -> Iterator[Callable[[bytes], None]]:
 
 
 def batches(path: Path) -> Iterator[list[Entry]]:
-    """The complete entries, in batches that stay small in memory."""
+    """The complete entries, in batches that stay in the processor's cache."""
     batch: list[Entry] = []
     size = 0
     for text in _lines(path):

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
+import pyarrow as pa
+
 from goldspan.schemas import tables
 from goldspan.schemas.records import Score
 from goldspan.schemas.runs import Latency, Usage
@@ -18,30 +21,30 @@ _TIMING = ["trace_id", "span_id", "parent_id", "start_ns", "end_ns", "self_ms"]
 @contextmanager
 def sealing(store: Store, run_id: str) -> Iterator[Callable[[list[Row], list[Score], list[Row]], None]]:
     """A function that takes batches of results, scores and whole traces. The files appear when the block ends."""
-    import numpy as np
-
     for folder in ("results", "scores", "spans"):
         for draft in (store.path / folder).glob(f"{run_id}.*.tmp"):
             draft.unlink()
     # The results appear last: the views take that file to mean that the journal is done with.
     with (
-        in_memory() as db,
         table_writer(store.parquet("results", run_id), "results") as write_results,
         table_writer(store.parquet("scores", run_id), "scores") as write_scores,
-        table_writer(store.parquet("spans", run_id), "spans") as write_spans,
+        table_writer(store.parquet("spans", run_id), "spans", _timed) as write_spans,
     ):
-        db.execute("set threads = 1")
 
         def write(results: list[Row], scores: list[Score], spans: list[Row]) -> None:
             write_results(tables.build("results", results))
             write_scores(tables.build("scores", [score_row(run_id, score) for score in scores]))
-            if spans:
-                table = tables.build("spans", spans)
-                db.register("batch", table.select(_TIMING).append_column("position", [np.arange(len(spans))]))
-                self_ms = db.sql(f"select self_ms from ({with_self_ms('batch')}) order by position").to_arrow_table()
-                write_spans(table.drop_columns("self_ms").append_column("self_ms", self_ms["self_ms"]))
+            write_spans(tables.build("spans", spans))
 
         yield write
+
+
+def _timed(spans: pa.Table) -> pa.Table:
+    with in_memory() as db:
+        db.execute("set threads = 1")
+        db.register("batch", spans.select(_TIMING).append_column("position", [np.arange(len(spans))]))
+        self_ms = db.sql(f"select self_ms from ({with_self_ms('batch')}) order by position").to_arrow_table()
+    return spans.drop_columns("self_ms").append_column("self_ms", self_ms["self_ms"])
 
 
 def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency], Usage]:

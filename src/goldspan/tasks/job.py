@@ -66,7 +66,7 @@ class Job:
     # Set by upsert_dataset, and by push.
     run: Run = field(init=False)
     pushed: dict[str, PushState] = field(init=False, default_factory=dict)
-    # Holds the run's lock until its scores are stored.
+    # What is held until the scores are stored, such as the run's lock.
     held: ExitStack = field(init=False, default_factory=ExitStack)
 
     @property

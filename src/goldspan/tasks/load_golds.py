@@ -7,6 +7,7 @@ from pathlib import Path
 from goldspan import formats
 from goldspan.compare import Gate
 from goldspan.metrics import Scoring, doc_names
+from goldspan.runner.collector import collecting_rarely
 from goldspan.runner.pipelines import from_function, load_pipeline
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import GoldSet, Output
@@ -20,6 +21,7 @@ log = logging.getLogger("goldspan")
 
 def load_golds(job: Job) -> None:
     spec = job.spec
+    job.held.enter_context(collecting_rarely())
     # Before any of the user's code is imported, since it may load keys meant for something else.
     job.backends = resolve_backends(spec.push) if job.push else []
     if job.backends:

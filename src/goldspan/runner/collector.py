@@ -1,0 +1,21 @@
+"""Keeping Python's garbage collector out of the measurement."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_ALLOCATIONS = 50_000
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """At its default pace the collector walks every gold again and again, and its pauses land inside spans."""
+    before = gc.get_threshold()
+    if not 0 < before[0] < _ALLOCATIONS:
+        yield
+        return
+    gc.set_threshold(_ALLOCATIONS, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
