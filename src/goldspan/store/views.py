@@ -72,7 +72,7 @@ def views(
         place = store.path / folder
         if only is None or not confined:
             return literal(Path(glob.escape(str(place))) / f"*.{suffix}")
-        paths = [path for name in (EMPTY, *only) if (path := place / f"{name}.{suffix}").exists()]
+        paths = [path for name in sorted({EMPTY, *only}) if (path := place / f"{name}.{suffix}").exists()]
         return f"[{', '.join(literal(glob.escape(str(path))) for path in paths)}]"
 
     def parquet(folder: str, confined: bool = True) -> str:

@@ -5,7 +5,7 @@ from support.pipelines import evaluate, golds, right, sql
 
 from goldspan.schemas import tables
 from goldspan.schemas.spans import Span
-from goldspan.store import Store, reading, segments
+from goldspan.store import Store, reading, runs, segments
 from goldspan.store.database import in_memory
 from goldspan.store.rows import span_row
 from goldspan.store.views import with_self_ms
@@ -40,3 +40,12 @@ def test_a_span_that_arrives_late_and_twice_joins_its_item_once():
         ("search", run.id, "q0", "eval")
     ]
     assert dict(sql("select span_type, share from latency_by_span_type")) == {"retrieval": pytest.approx(1), "agent": 0}
+
+
+def test_items_are_read_back_once_with_their_scores_and_spans():
+    run = evaluate(right, golds(3), scorers=["f1"], settings={"run.repeats": 2})
+    store = Store.locate()
+    items = list(reading.items(store, runs.load(store, run.id)))
+    assert sorted((i.gold.id, i.result.repeat, len(i.scores), len(i.spans)) for i in items) == [
+        (f"q{n}", repeat, 1, 1) for n in range(3) for repeat in range(2)
+    ]
