@@ -5,6 +5,7 @@ import datetime
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -14,9 +15,13 @@ from goldspan.formats.table import clip
 
 _YES = frozenset({"true", "yes", "y", "1", "10", "x", "vrai", "oui", "verdadero", "si", "wahr", "ja"})
 _NO = frozenset({"false", "no", "n", "0", "00", "faux", "non", "falso", "falsch", "nein"})
-_LITERAL = re.compile(r"""\s*(?:\[\s*(?:['"{\[\]]|[-\d., ]+\]\s*$)|\{\s*['"}])""")
+_LITERAL = re.compile(r"""\s*(?:\[\s*(?:['"‘’“”„{\[\]]|[-\d., ]+\]\s*$)|\{\s*['"}])""")
+# A list that a person typed, or a word processor corrected: curly quotes, and apostrophes inside the items.
+_TYPED_LIST = re.compile(r"""\[\s*['"‘’“”„](.*)['"‘’“”]\s*\]""", re.DOTALL)
+_TYPED_COMMA = re.compile(r"""['"‘’“”]\s*,\s*['"‘’“”„]""")
 _BAR = re.compile(r"(?<=[^\s|:-])\|(?=[^\s|:-])")
-_STRING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]""", re.DOTALL)
+_STRING = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+["]""", re.DOTALL)
+_PAGE_CONTENT = re.compile(f"page_content=({_STRING.pattern})", re.DOTALL)
 
 
 def empty(value: Any) -> bool:
@@ -68,19 +73,24 @@ def literal(value: Any) -> Any:
     """The list or object that Python, NumPy or JSON wrote into a cell; any other value as it is."""
     if not isinstance(value, str) or not _LITERAL.match(value) or value.rstrip()[-1] not in "]}":
         return value
+    value = value.strip()
+    if not value.startswith("['"):
+        with suppress(ValueError):
+            return parse_json(value)
     try:
-        return parse_json(value)
-    except ValueError:
-        pass
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            # NumPy writes no commas, and Python would join such texts into one.
-            if _STRING.sub("", value).split() in (["[]"], ["[", "]"]):
-                return [ast.literal_eval(item.replace("\n", "\\n")) for item in _STRING.findall(value)]
-            found = ast.literal_eval(_STRING.sub(lambda item: item[0].replace("\n", "\\n"), value.strip()))
+        # NumPy writes no commas, and Python would join such texts into one.
+        if not _STRING.sub("", value[1:-1]).strip(", \n\xa0") and value[0] == "[":
+            return [_python(item) if "\\" in item else item[1:-1] for item in _STRING.findall(value)]
+        found = _python(value)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return value
+        typed = _TYPED_LIST.fullmatch(value.strip())
+        return _TYPED_COMMA.split(typed[1]) if typed else value
     return found if isinstance(found, list | dict) else value
+
+
+def _python(source: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(_STRING.sub(lambda item: item[0].replace("\n", "\\n"), source))
 
 
 def items(value: Any) -> list[Any]:
@@ -88,6 +98,8 @@ def items(value: Any) -> list[Any]:
     if type(value) is list:
         return value
     value = literal(value)
+    if isinstance(value, str):
+        return [value] if value.strip() else []
     if isinstance(value, list | tuple):
         return list(value)
     if hasattr(value, "tolist"):
@@ -98,7 +110,13 @@ def items(value: Any) -> list[Any]:
 def passages(value: Any, *, barred: bool) -> list[Any]:
     """As `items`; if `barred`, a text is cut at each bar that is not part of a Markdown table."""
     found = items(value)
-    return _BAR.split(value) if barred and found and found[0] is value and isinstance(value, str) else found
+    if not (isinstance(value, str) and found and found[0] in (value, value.strip())):
+        return found
+    if value.startswith("[Document("):
+        return items(f"[{', '.join(_PAGE_CONTENT.findall(value))}]")
+    if value.startswith(("['", '["')):
+        raise ValueError("a list that is cut short")
+    return _BAR.split(value) if barred else found
 
 
 def truth(value: Any) -> bool:

@@ -37,7 +37,11 @@ def gold_columns(table: Table, columns: Columns) -> dict[str, str]:
                 table.remarks.append(f"{name!r} is scaffolding, and is not scored. Did you mean {near[0]!r}?")
         taken = {part: part for part in GOLD_KEYS if part in names}
         if settings:
-            taken |= Chooser(table, names, settings, whole=GOLD_KEYS).taken
+            # An exported file is read under the settings that its original needed.
+            chosen = Chooser(table, names, {}, optional=settings, whole=GOLD_KEYS).taken
+            if idle := [f"columns.{part}" for part in settings if part not in chosen]:
+                table.remarks.append(f"has goldspan's own keys, and none that is named by {some(idle)}.")
+            taken |= chosen
         if taken["input"]:
             return {part: name for part, name in taken.items() if name}
     ours = {"input", "expected"} <= set(map(key, names))

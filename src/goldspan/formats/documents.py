@@ -27,7 +27,7 @@ def _markdown(path: Path) -> str:
 
 
 def _pdf(path: Path) -> list[str]:
-    import pypdfium2  # type: ignore[import-untyped]
+    import pypdfium2
 
     try:
         with pypdfium2.PdfDocument(read_bytes(path)) as pdf:

@@ -4,19 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from goldspan.formats.sources import Sources
 from goldspan.formats.table import clip, count, some
 from goldspan.schemas.records import Document, Evidence, Gold, GoldSet
-from goldspan.text import fold
+from goldspan.text import DocNames, bare
 
 
 def locate(golds: list[Gold], documents: list[Document]) -> Iterator[tuple[Gold, list[str | None]]]:
     """Each gold with the document that holds each piece of its evidence, or None for a piece that is missing."""
     texts = {document.name: document.text for document in documents}
-    sources = Sources(texts)
-    folded = cache(lambda name: fold(texts[name]))
+    known = DocNames(frozenset(texts))
+    folded = cache(lambda name: bare(texts[name]))
     loose = {piece.quote for gold in golds for piece in gold.evidence if piece.quote and not piece.doc}
-    anchors = {quote: _anchors(fold(quote)) for quote in loose}
+    anchors = {quote: _anchors(bare(quote)) for quote in loose}
     holders: dict[str, dict[str, None]] = defaultdict(dict)
     if wanted := {word for words in anchors.values() for word in words}:
         for name in texts:
@@ -27,14 +26,14 @@ def locate(golds: list[Gold], documents: list[Document]) -> Iterator[tuple[Gold,
     def find(doc: str | None, quote: str | None) -> str | None:
         names: Iterable[str] = texts
         if doc:
-            names = sources.matching(doc)
+            names = known.candidates(doc)
         elif quote and anchors[quote]:
             rarest, *others = sorted((holders[word] for word in anchors[quote]), key=len)
             names = [name for name in rarest if all(name in other for other in others)]
         for name in names:
             if not quote or quote in texts[name]:
                 return name
-        needle = fold(quote or "")
+        needle = bare(quote or "")
         return next((name for name in names if needle in folded(name)), None)
 
     for gold in golds:

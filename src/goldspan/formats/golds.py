@@ -16,6 +16,7 @@ from goldspan.formats.table import Table, count
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Document, Gold, GoldSet
 from goldspan.schemas.spec.columns import Columns
+from goldspan.text import DocNames
 
 
 @dataclass(slots=True)
@@ -45,7 +46,7 @@ def load(source: Path | Iterable[Any], corpus: Path | None, columns: Columns) ->
     by_row = golds_by_row(table, columns, sources)
     goldset = GoldSet(list(by_row.values()), documents, notes=table.close() + notes)
     if corpus and isinstance(bundled, list):
-        _rehome(goldset, sources)
+        _rehome(goldset)
     if path and edits_path(path).exists():
         _apply_edits(goldset, edits_path(path))
     if not goldset.golds:
@@ -101,11 +102,12 @@ def _in_memory(source: Any, columns: Columns) -> Table:
     return readers.from_rows(source, "The list of golds")
 
 
-def _rehome(goldset: GoldSet, sources: Sources) -> None:
+def _rehome(goldset: GoldSet) -> None:
     """The names and offsets of a bundled corpus mean nothing in another one, where the quotes may still be found."""
+    known = DocNames(frozenset(document.name for document in goldset.documents))
     for gold in goldset.golds:
         for piece in gold.evidence:
-            if piece.doc and piece.quote and not sources.matching(piece.doc):
+            if piece.doc and piece.quote and not known.candidates(piece.doc):
                 piece.doc = piece.start = None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
+from unicodedata import normalize
 
 import orjson
 
@@ -10,10 +11,9 @@ from goldspan.schemas.records import Fields
 
 
 def input_id(value: str | Fields) -> str:
-    data = (
-        value.encode(errors="replace") if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
-    )
-    return sha256(data).hexdigest()[:16]
+    """Spacing, and how accents are encoded, change when a file is saved elsewhere, and so do not count."""
+    text = value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    return sha256(normalize("NFC", " ".join(text.split())).encode(errors="replace")).hexdigest()[:16]
 
 
 class Ids:

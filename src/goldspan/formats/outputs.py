@@ -18,6 +18,8 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Fields, Gold, Output
 from goldspan.schemas.spec.columns import Columns
 
+_NUMBERS = ("score", "start", "page")
+
 
 @dataclass(slots=True)
 class OutputSet:
@@ -54,7 +56,7 @@ def load_outputs(path: Path, *, columns: Columns | None = None, golds: Iterable[
                 outputs[id] = output
             elif question := read_input(row.get(parts.get("input", ""))):
                 unnamed.append((question, output))
-            else:
+            elif output and (output.answer or output.retrieved):
                 table.fault(number, "has neither an id nor a question; give it its gold's id")
         except ValidationError as error:
             first = error.errors()[0]
@@ -113,7 +115,7 @@ def _chunk(item: Any, column: str) -> Row:
         doc, text = cells.pick(item, (*cells.DOC_KEYS, "id")), cells.pick(item, cells.TEXT_KEYS)
         if not doc and not text and not item.keys() & {"doc", "text"}:
             raise ValueError(f'each item of {column!r} needs a "doc" or a "text"')
-        return {"doc": doc, "text": text} | {name: item[name] for name in ("score", "start", "page") if name in item}
+        return {"doc": doc, "text": text} | {name: item[name] for name in _NUMBERS if not cells.empty(item.get(name))}
     text = cells.text(item)
     is_name = text.isascii() and len(text.split()) == 1 and "context" not in column.lower()
     return {"doc": text} if is_name else {"text": text}

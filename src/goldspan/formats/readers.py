@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -120,9 +121,14 @@ def _json(path: Path, _columns: Columns) -> Any:
 
 
 def _json_fault(error: ValueError) -> str:
-    return (
-        f"not valid JSON ({error.msg}: column {error.colno})" if isinstance(error, json.JSONDecodeError) else str(error)
-    )
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 40].lstrip()
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return f"not valid JSON: remove the trailing comma before {after[0]}"
+    if after.startswith(("//", "/*", "#", "```")):
+        return f"not valid JSON: remove the {'Markdown fence' if after[0] == '`' else 'comment'}"
+    return f"not valid JSON ({error.msg}: column {error.colno})"
 
 
 def _yaml(path: Path, _: Columns) -> Any:
@@ -168,9 +174,9 @@ def _is_keyed(document: dict[str, Any], columns: Columns) -> bool:
 
 def _is_column(values: Any) -> bool:
     """A list, or an object keyed by row, as pandas and LlamaIndex write them; not a wrapper such as `inputs`."""
-    return isinstance(values, list) or (
-        isinstance(values, dict) and not any(kind(str(name)) for name in list(values)[:9])
-    )
+    if isinstance(values, dict):
+        return not any(kind(str(name)) in ("question", "answer", "truth", "id") for name in islice(values, 20))
+    return isinstance(values, list)
 
 
 def _row_lists(document: dict[str, Any], prefix: str = "", depth: int = 3) -> dict[str, list[Any]]:

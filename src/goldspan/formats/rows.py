@@ -116,8 +116,11 @@ class _Reader:
                     sound = False
                 else:
                     self.table.blemish(number, f"whose {column!r} is left as scaffolding ({error})")
-        if sound and not values["input"]:
+        if sound and (not values["input"] or (self.table.flat and _is_rule(row))):
             if all(map(cells.empty, row.values())):
+                return None
+            if self.table.flat and (_is_rule(row) or (values["expected"] is None and not values["evidence"])):
+                self.table.blemish(number, "left out, with no question and no answer")
                 return None
             self.table.fault(number, f"no question in {columns['input']!r}; fill it in or remove the row")
             sound = False
@@ -181,7 +184,7 @@ class _Reader:
                     found.append(piece)
             elif quote := _HOP.sub("", cells.text(item)):
                 # One word is an id or a file's name. As a quote, "3" would be found in any chunk.
-                is_name = quote.isascii() and len(quote.split()) == 1
+                is_name = quote.isascii() and len(quote.split(maxsplit=1)) == 1
                 found += self._documents({"doc": quote}, "evidence") if is_name else [{"quote": quote}]
         return _distinct(found)
 
@@ -197,6 +200,11 @@ class _Reader:
         if not names:
             self.table.blemish(self.number, f"whose {column!r} names no document, and is left as scaffolding")
         return [piece | {"doc": name} for name in names]
+
+
+def _is_rule(row: Row) -> bool:
+    """Whether the row is only a line drawn between others."""
+    return all(isinstance(cell, str) and not cell.strip("-=_ ") for cell in row.values())
 
 
 def _with_sources(evidence: list[Row], sources: list[Row]) -> list[Row]:
@@ -221,7 +229,7 @@ def _piece(item: Row) -> Row:
     if not doc and not quote:
         raise ValueError('each piece needs a "doc" or a "quote"')
     for name in ("grade", "start"):
-        if item.get(name) is not None:
+        if not cells.empty(item.get(name)):
             number = re.fullmatch(r"(-?\d{1,12})(?:\.0*)?", cells.text(item[name]))
             if not number:
                 raise ValueError(f'"{name}" should be a whole number')

@@ -37,12 +37,18 @@ def read_squad(document: Any, name: str) -> tuple[Table, list[Document]]:
                 try:
                     table.rows[number] = _row(question, documents[-1], table, number)
                 except (AttributeError, KeyError, TypeError, ValueError):
-                    table.fault(number, 'needs a "question" and "answers", each with a "text" and an "answer_start"')
+                    table.fault(number, 'needs a "question" and "answers", each with a "text"')
     return table, documents
 
 
 def _holds(item: Any, name: str, kind: type) -> bool:
     return isinstance(item, dict) and isinstance(item.get(name), kind)
+
+
+def _offset(answer: Row) -> int:
+    """An offset that is no number is mended like one that is wrong."""
+    typed = cells.text(answer.get("answer_start")).removesuffix(".0")
+    return int(typed) if typed.isdecimal() and len(typed) < 12 else -1
 
 
 def _row(question: Row, paragraph: Document, table: Table, number: int) -> Row:
@@ -54,7 +60,7 @@ def _row(question: Row, paragraph: Document, table: Table, number: int) -> Row:
     if answers is None:
         return row | {"evidence": [{"doc": paragraph.name}]}
     texts = [cells.text(answer["text"]) for answer in answers]
-    spans = Counter((text, int(a.get("answer_start") or 0)) for text, a in zip(texts, answers, strict=True) if text)
+    spans = Counter((text, _offset(a)) for text, a in zip(texts, answers, strict=True) if text)
     # Alternatives are one piece of evidence, not several to be found: the span that most people marked stands for all.
     for (quote, given), _ in spans.most_common():
         start = nearest(paragraph.text, quote, given)

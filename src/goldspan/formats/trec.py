@@ -7,14 +7,17 @@ from math import isnan
 from pathlib import Path
 
 from goldspan.formats import cells
+from goldspan.formats.delimited import read_delimited
 from goldspan.formats.files import read_text
 from goldspan.formats.readers import json_lines
 from goldspan.formats.table import Table, count, some
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Chunk, Output
+from goldspan.schemas.spec.columns import Columns
 
-_QRELS = re.compile(
-    r"\s*(?:query[-_]id\W+corpus[-_]id\W+score\b|[^\s,;{\[]+[ \t]+Q?[\d.]+[ \t]+\S+[ \t]+-?\d+[ \t]*$)", re.M | re.I
+_QRELS = re.compile(r"\s*[^\s,;{\[]+[ \t]+Q?[\d.]+[ \t]+\S+[ \t]+-?\d+[ \t]*$", re.M | re.I)
+_BEIR_HEADER = re.compile(
+    r"^(?=.*\bquery.?id\b)(?=.*\bcorpus.?id\b)(?!.*\b(query|question)\b(?!.?id))[^{\n]{,200}$", re.M | re.I
 )
 _RUN = re.compile(r"\s*[^\s,;{\[]+[ \t]+Q?\d+[ \t]+\S+[ \t]+\d+[ \t]+[-+.\de]+(?:[ \t]+\S+)?[ \t]*$", re.M | re.I)
 _TOPIC = re.compile(r"<num>\s*(?:Number:)?\s*([^\s<]+).*?<title>\s*(?:Topic:)?([^<]*)", re.S | re.I)
@@ -22,7 +25,8 @@ _NOT_TREC = (".json", ".jsonl", ".yaml", ".yml", ".xlsx", ".parquet")
 
 
 def is_qrels(path: Path) -> bool:
-    return bool(_QRELS.match(_head(path)))
+    head = _head(path)
+    return bool(_BEIR_HEADER.search(head) or (path.suffix.lower() != ".csv" and _QRELS.match(head)))
 
 
 def is_run(path: Path) -> bool:
@@ -50,13 +54,11 @@ def beir_folder(qrels: Path) -> Path:
 
 def read_qrels(path: Path) -> Table:
     """A row for each judged query, with its text if a file of queries or topics stands beside the judgements."""
-    table = Table(str(path), place="line {}".format)
+    table, judgements = _judgements(path)
     topics: dict[str, tuple[int, dict[str, int]]] = {}
-    for number, fields in _lines(path, tabs=True):
-        if not topics and fields[-1].lower() == "score":
-            continue
-        if len(fields) not in (3, 4) or not re.fullmatch(r"-?\d{1,9}(\.0*)?", fields[-1]):
-            table.fault(number, "should hold a query id, an optional 0, a document id and a whole-number grade")
+    for number, fields in judgements.items():
+        if len(fields) not in (3, 4) or not all(fields) or not re.fullmatch(r"-?\d{1,9}(\.0*)?", fields[-1]):
+            table.fault(number, "should hold a query id, a document id and a whole-number grade")
             continue
         grades, grade = topics.setdefault(fields[0], (number, {}))[1], int(float(fields[-1]))
         if grades.setdefault(fields[-2], grade) != grade:
@@ -108,16 +110,24 @@ def _head(path: Path) -> str:
         return ""
 
 
-def _lines(path: Path, *, tabs: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """With `tabs`, a line of three fields between tabs is BEIR's, whose ids may hold spaces."""
+def _judgements(path: Path) -> tuple[Table, dict[int, list[str]]]:
+    """A table with no rows yet, and the fields of each judgement. BEIR's have a header, and TREC's none."""
+    if not _BEIR_HEADER.search(_head(path)):
+        return Table(str(path), place="line {}".format), dict(_lines(path))
+    table = read_delimited(path, Columns(source="corpus-id"))
+    rows, table.rows, table.flat = table.rows, {}, False
+    parts = (("queryid",), ("corpusid",), ("score", "relevance", "grade"))
+    return table, {number: [cells.pick(row, names) for names in parts] for number, row in rows.items()}
+
+
+def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        fields = [field.strip(' "') for field in line.split("\t")] if tabs and line.count("\t") == 2 else line.split()
-        if any(fields) and not line.startswith("#"):
+        if (fields := line.split()) and not line.startswith("#"):
             yield number, fields
 
 
 def _queries(qrels: Path, table: Table) -> dict[str, str]:
-    beside = [path for path in sorted(beir_folder(qrels).iterdir()) if re.search("quer(y|ies)|topics", path.name, re.I)]
+    beside = [path for path in sorted(beir_folder(qrels).iterdir()) if re.search("queries|topics", path.name, re.I)]
     beside = [path for path in beside if path.is_file() and path.suffix not in (".gz", ".py") and not is_qrels(path)]
     twins = [path for path in beside if re.sub("queries|topics", "qrels", path.stem) in (qrels.stem, qrels.name)]
     found = twins or beside

@@ -25,18 +25,22 @@ def read_workbook(path: Path, columns: Columns) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     data = read_archive(path)
+    if not data:
+        return Table(str(path))
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if columns.sheet:
             names = [name for name in book.sheet_names if key(name) == key(columns.sheet)] or names
-        grids: dict[str, list[list[Any]]] = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, preserve_errors=True)
-            for name in names
-        }
+        merges = path.suffix.lower() != ".ods"
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in names}
     except CalamineError as error:
         raise BadInput(f"{path} cannot be read as a workbook ({error}). Save it again, with no password.") from None
-    grids = {name: grid for name, grid in grids.items() if grid}
+    grids: dict[str, list[list[Any]]] = {
+        name: found.to_python(skip_empty_area=False, preserve_errors=True)
+        for name, found in sheets.items()
+        if found.height
+    }
     if not grids:
         return Table(str(path))
     starts = {name: find_header(grid, columns)[0] for name, grid in grids.items()}
@@ -44,6 +48,7 @@ def read_workbook(path: Path, columns: Columns) -> Table:
     sheet = choose(str(path), asking or grids, columns, "sheets")
     grid, start = grids[sheet], starts[sheet]
     _apply_number_formats(data, sheet, grid)
+    _fill_down(grid, start, sheets[sheet].merged_cell_ranges if merges else [])
     table = Table(str(path), flat=True)
     if len(grids) > 1:
         table.remarks.append(f"read the sheet {sheet!r}, and not {some([name for name in grids if name != sheet])}.")
@@ -63,6 +68,14 @@ def read_workbook(path: Path, columns: Columns) -> Table:
 
 def _asks(cell: Any, columns: Columns) -> bool:
     return isinstance(cell, str) and (kind(cell) == "question" or key(cell) == key(columns.input or "input"))
+
+
+def _fill_down(grid: list[list[Any]], header: int, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """A cell merged over several rows is stored in the first, and is meant for each that holds anything."""
+    for (top, column), (bottom, _) in merged:
+        for row in grid[top + 1 : bottom + 1] if top > header else ():
+            if column < len(row) and not all(map(cells.empty, row)):
+                row[column] = grid[top][column]
 
 
 def _apply_number_formats(data: bytes, sheet: str, grid: list[list[Any]]) -> None:

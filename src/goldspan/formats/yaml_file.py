@@ -1,73 +1,65 @@
 """YAML, with values as they were typed: `no`, `007`, `1.10` and `12:30` are not false, 7, 1.1 and 750."""
 
 import re
-from decimal import Decimal, InvalidOperation
+from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 import yaml
 
-from goldspan.formats.files import TOO_DEEP
+from goldspan.formats.files import MAX_DEPTH, TOO_DEEP
 from goldspan.schemas.errors import BadInput
 
-_TAG = "tag:yaml.org,2002:"
 # An alias repeats a value at no cost in the file, and aliases of aliases multiply.
 MAX_ALIASED_VALUES = 1_000_000
 
-
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    yaml_implicit_resolvers: dict[str, Any] = {}  # noqa: RUF012
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """A forgotten dash joins two rows into one with repeated keys, and would lose the first of them."""
-        seen = set()
-        for name, _ in node.value:
-            if isinstance(name.value, str) and name.value != "<<":
-                if name.value in seen:
-                    problem = f"the key {name.value!r} is repeated; is the dash that starts a row missing?"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
-                seen.add(name.value)
-        own = list(node.value)
-        try:
-            return super().construct_mapping(node, deep)
-        finally:
-            node.value = own
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        sizes: dict[int, int] = {}
-        if self.aliases and _size(node, sizes) > 10 * len(sizes) + MAX_ALIASED_VALUES:
-            raise ValueError(f"its aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values")
-        return super().construct_document(node)
-
-
-for _type, _pattern, _first in (
-    ("null", r"~|null|Null|NULL|", ["~", "n", "N", ""]),
-    ("bool", r"true|false", "tf"),
-    ("int", r"0|-?[1-9][0-9]{0,17}", "-0123456789"),
-    ("float", r"-?(?:0|[1-9][0-9]*)\.(?!0{6})[0-9]+", "-0123456789"),
-    ("merge", r"<<", "<"),
-):
-    _Loader.add_implicit_resolver(_TAG + _type, re.compile(f"(?:{_pattern})$"), list(_first))
-_Loader.add_constructor(f"{_TAG}float", lambda _, node: Decimal(node.value))
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|(-?(?:0|[1-9][0-9]*)\.[0-9]+)")
+_HINTS = {
+    "mapping values": " Put a plain space after each key's colon, and quotes around a text that holds a colon.",
+    "cannot start any token": " Indent with spaces, not tabs, and put quotes around a text that starts with ` or @.",
+}
 
 
 def parse_yaml(text: str, name: str) -> Any:
     """The document; several documents are a list of rows."""
-    loader = type("Loader", (_Loader,), {"aliases": "&" in text and "*" in text})
+    budget = iter(range(len(text) + MAX_ALIASED_VALUES))
     try:
-        documents = [document for document in yaml.load_all(text, loader) if document is not None]
+        nodes = yaml.compose_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        documents = [document for node in nodes if (document := _value(node, 0, budget)) is not None]
+    except StopIteration:
+        raise BadInput(f"{name}: its aliases repeat more than the limit of {MAX_ALIASED_VALUES:,} values.") from None
     except RecursionError:
-        raise BadInput(f"{name}: {TOO_DEEP}") from None
+        raise BadInput(f"{name}: {TOO_DEEP}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Put quotes around a text that holds a colon." if "mapping values" in str(error.problem) else ""
+        hint = next((hint for problem, hint in _HINTS.items() if problem in str(error.problem)), "")
         raise BadInput(f"{name}{line}: not valid YAML ({error.problem}).{hint}") from None
-    except (yaml.YAMLError, ValueError, InvalidOperation) as error:
+    except yaml.YAMLError as error:
         raise BadInput(f"{name}: not valid YAML ({str(error).splitlines()[0]}).") from None
     return documents[0] if len(documents) == 1 else documents
 
 
-def _size(node: yaml.Node, sizes: dict[int, int]) -> int:
-    if id(node) not in sizes:
-        inner = [part for pair in node.value for part in pair] if isinstance(node, yaml.MappingNode) else node.value
-        sizes[id(node)] = 1 if isinstance(inner, str) else 1 + sum(_size(part, sizes) for part in inner)
-    return sizes[id(node)]
+def _value(node: Any, depth: int, budget: Iterator[int]) -> Any:
+    next(budget)
+    value = node.value
+    if isinstance(value, str):
+        if node.style:
+            return value
+        number = _NUMBER.fullmatch(value)
+        return _WORDS.get(value, value) if not number else Decimal(value) if number[1] else int(value)
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item, depth + 1, budget) for item in value]
+    mapping = {}
+    for name, item in value:
+        # A forgotten dash joins two rows into one with repeated keys, and would lose the first of them.
+        if not isinstance(name.value, str) or name.value in mapping:
+            problem = "a key is repeated, or is no text; is the dash that starts a row missing?"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
+        mapping[name.value] = _value(item, depth + 1, budget)
+    shared = mapping.pop("<<", ())
+    for defaults in shared if isinstance(shared, list | tuple) else [shared]:
+        mapping = defaults | mapping if isinstance(defaults, dict) else mapping
+    return mapping
