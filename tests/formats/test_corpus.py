@@ -2,6 +2,8 @@ from pathlib import Path
 
 import docx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.gold_files import notes, refusal, understood, write, write_csv, write_jsonl
 
 from goldspan.formats import load_golds
@@ -139,3 +141,13 @@ def test_a_source_is_evidence_only_if_it_names_a_document(corpus):
     evidence = [gold.get("evidence") for gold in understood(path, corpus)]
     assert evidence == [[{"doc": "guide/Return_Policy.md"}], [{"doc": "faq.md"}], None]
     assert "'Source' names no document, and is left as scaffolding: data row 3" in notes(path, corpus)
+
+
+@given(st.integers(0, 280), st.integers(4, 20), st.sampled_from(["", "  ", "-\n"]))
+def test_a_quote_whose_words_are_cut_differently_takes_the_corpus_spelling(tmp_path_factory, first, length, gap):
+    words = [f"ﬁéld{n}’s" for n in range(300)]
+    corpus = write(tmp_path_factory.getbasetemp() / "cut.md", " ".join(words))
+    quoted = words[first : first + length]
+    quote = gap.join(quoted).replace("ﬁé", "FI É")
+    [gold] = understood([{"input": "Why?", "evidence": [{"quote": quote}]}], corpus)
+    assert gold["evidence"] == [{"quote": " ".join(quoted)}]

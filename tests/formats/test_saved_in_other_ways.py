@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import load_workbook
 from support.gold_files import notes, refusal, understood, write, write_csv, write_json, write_workbook
 
 from goldspan.formats import cells
@@ -214,7 +215,7 @@ def test_a_list_cut_short_is_reported():
     assert "cut short" in notes(path)
 
 
-@given(st.lists(st.text()))
+@given(st.lists(st.text("ab é\n\t\\\\'\",[]\xa0\x00😀")))
 def test_any_list_that_python_wrote_is_read_back(texts):
     assert cells.items(repr(texts)) == texts
 
@@ -222,3 +223,11 @@ def test_any_list_that_python_wrote_is_read_back(texts):
 @given(st.text("[]{}'\", \\a1:\n"))
 def test_no_cell_crashes_the_list_reader(text):
     assert isinstance(cells.items(text), list)
+
+
+def test_a_cell_merged_over_several_rows_counts_for_each():
+    rows = [["Source", "Question"], ["a.md", "A?"], [None, "B?"], [None, None], [None, "C?"]]
+    book = load_workbook(write_workbook("g.xlsx", Sheet=rows))
+    book["Sheet"].merge_cells("A2:A4")
+    book.save("g.xlsx")
+    assert [gold.get("evidence") for gold in understood("g.xlsx")] == [[{"doc": "a.md"}], [{"doc": "a.md"}], None]

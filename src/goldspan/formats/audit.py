@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from difflib import SequenceMatcher
 from typing import Any
 
-from goldspan.formats.evidence import locate
+from goldspan.formats.evidence import Locator
 from goldspan.formats.files import bulk
 from goldspan.schemas.records import Gold, GoldSet, as_text
 from goldspan.text import unaccent, words
@@ -17,7 +17,9 @@ _RIVALS = 20
 @bulk()
 def audit(goldset: GoldSet) -> dict[str, Any]:
     """What `goldspan golds check --json` prints."""
-    located = list(locate(goldset.golds, goldset.documents)) if goldset.documents else []
+    find = Locator(goldset).find
+    checked = goldset.golds if goldset.documents else []
+    located = [(gold, [find(piece.doc, piece.quote) for piece in gold.evidence]) for gold in checked]
     return {
         "count": len(goldset.golds),
         "golds": [gold.model_dump(mode="json") for gold in goldset.golds],

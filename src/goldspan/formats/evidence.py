@@ -1,61 +1,102 @@
 """Where evidence stands in the corpus, and which of it is no longer there."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate
 
 from goldspan.formats.table import clip, count, some
-from goldspan.schemas.records import Document, Evidence, Gold, GoldSet
+from goldspan.schemas.records import Evidence, GoldSet
 from goldspan.text import DocNames, bare
 
+_GRAM = 12
+_BLOCK = 2000
 
-def locate(golds: list[Gold], documents: list[Document]) -> Iterator[tuple[Gold, list[str | None]]]:
-    """Each gold with the document that holds each piece of its evidence, or None for a piece that is missing."""
-    texts = {document.name: document.text for document in documents}
-    known = DocNames(frozenset(texts))
-    folded = cache(lambda name: bare(texts[name]))
-    loose = {piece.quote for gold in golds for piece in gold.evidence if piece.quote and not piece.doc}
-    anchors = {quote: _anchors(bare(quote)) for quote in loose}
-    holders: dict[str, dict[str, None]] = defaultdict(dict)
-    if wanted := {word for words in anchors.values() for word in words}:
-        for name in texts:
-            for word in wanted.intersection(folded(name).split()):
-                holders[word][name] = None
 
-    @cache
-    def find(doc: str | None, quote: str | None) -> str | None:
-        names: Iterable[str] = texts
-        if doc:
-            names = known.candidates(doc)
-        elif quote and anchors[quote]:
-            rarest, *others = sorted((holders[word] for word in anchors[quote]), key=len)
-            names = [name for name in rarest if all(name in other for other in others)]
+class Locator:
+    """Finds the evidence of a gold set in its corpus."""
+
+    def __init__(self, goldset: GoldSet) -> None:
+        self.texts = {document.name: document.text for document in goldset.documents}
+        self._names = DocNames(frozenset(self.texts))
+        self._bare = cache(lambda name: bare(self.texts[name]))
+        self._squeezed = cache(lambda name: _unspaced(self._bare(name)))
+        self._block_starts = cache(self._blocks)
+        self.find = cache(self._find)
+        # A document that holds a quote holds one of its grams at a multiple of their length, so one pass finds all.
+        loose = {piece.quote for gold in goldset.golds for piece in gold.evidence if piece.quote and not piece.doc}
+        wanted = {gram for quote in loose for gram in _grams(quote)}
+        self._holders: dict[str, set[str]] = defaultdict(set)
+        for name in self.texts if wanted else ():
+            text = self._squeezed(name)
+            for gram in wanted.intersection(text[at : at + _GRAM] for at in range(0, len(text), _GRAM)):
+                self._holders[gram].add(name)
+
+    def _find(self, doc: str | None, quote: str | None) -> str | None:
+        """The document that holds a piece of evidence, as the scores would match it."""
+        names = self._candidates(doc, quote or "")
         for name in names:
-            if not quote or quote in texts[name]:
+            if not quote or quote in self.texts[name]:
                 return name
         needle = bare(quote or "")
-        return next((name for name in names if needle in folded(name)), None)
+        return next((name for name in names if needle in self._bare(name)), None)
 
-    for gold in golds:
-        yield gold, [find(piece.doc, piece.quote) for piece in gold.evidence]
+    def respell(self, doc: str | None, quote: str) -> str | None:
+        """The corpus's text for a quote whose words are cut differently, as two PDF readers cut them."""
+        needle = _squeeze(quote)
+        for name in self._candidates(doc, quote) if len(needle) >= 2 * _GRAM else ():
+            if (at := self._squeezed(name).find(needle)) >= 0:
+                found = self.texts[name][self._offset(name, at + 1) - 1 : self._offset(name, at + len(needle))]
+                return found if _squeeze(found) == needle else None
+        return None
+
+    def _candidates(self, doc: str | None, quote: str) -> Iterable[str]:
+        if doc:
+            return self._names.candidates(doc)
+        grams = _grams(quote)
+        return sorted({name for gram in grams for name in self._holders.get(gram, ())}) if grams else self.texts
+
+    def _blocks(self, name: str) -> list[int]:
+        text = self.texts[name]
+        return list(
+            accumulate((len(_squeeze(text[at : at + _BLOCK])) for at in range(0, len(text), _BLOCK)), initial=0)
+        )
+
+    def _offset(self, name: str, length: int) -> int:
+        """Where the shortest start of a document ends that has this length once squeezed."""
+        starts = self._block_starts(name)
+        block = bisect_right(starts, length - 1) - 1
+        text = self.texts[name][block * _BLOCK : (block + 1) * _BLOCK]
+        inside = bisect_left(range(len(text)), length - starts[block], key=lambda end: len(_squeeze(text[:end])))
+        return block * _BLOCK + inside
 
 
 def check_evidence(goldset: GoldSet) -> None:
-    """Fill in `lost`, mend offsets that the corpus has moved from under, and note the evidence that it lacks."""
-    texts = {document.name: document.text for document in goldset.documents}
+    """Fill in `lost`, mend the spacing and offsets that differ from the corpus's, and note what it lacks."""
+    locator = Locator(goldset)
     missing: list[tuple[str, Evidence]] = []
-    moved = []
-    for gold, found in locate(goldset.golds, goldset.documents):
-        for piece, name in zip(gold.evidence, found, strict=True):
-            if name is None:
+    mended = []
+    for gold in goldset.golds:
+        before = len(missing)
+        for piece in gold.evidence:
+            name = locator.find(piece.doc, piece.quote)
+            if name is None and piece.quote and (quote := locator.respell(piece.doc, piece.quote)):
+                piece.quote, piece.start = quote, None
+                mended.append(gold.id)
+            elif name is None:
                 missing.append((gold.id, piece))
-            elif piece.start is not None and piece.quote and not texts[name].startswith(piece.quote, piece.start):
-                piece.start = nearest(texts[name], piece.quote, piece.start)
-                moved.append(gold.id)
-        if found and not any(found):
+            elif piece.quote and piece.start is not None:
+                start = nearest(locator.texts[name], piece.quote, piece.start)
+                if start != piece.start:
+                    piece.start = start
+                    mended.append(gold.id)
+        if gold.evidence and len(missing) - before == len(gold.evidence):
             goldset.lost.add(gold.id)
-    if moved:
-        goldset.notes.append(f"Not at its offset, and mended: {count(len(moved), 'piece')} of evidence: {some(moved)}.")
+    if mended:
+        goldset.notes.append(
+            f"Given the corpus's spacing or offset: {count(len(mended), 'piece')} of evidence, in {some(mended)}."
+        )
     if missing:
         examples = some([f"{id} ({clip(piece.quote or piece.doc or '', 40)!r})" for id, piece in missing], 3)
         goldset.notes.append(
@@ -67,10 +108,22 @@ def check_evidence(goldset: GoldSet) -> None:
 def nearest(text: str, quote: str, start: int) -> int | None:
     """Where the quote stands, closest to where it was said to."""
     start = max(start, 0)
+    if text.startswith(quote, start):
+        return start
     places = [at for at in (text.find(quote, start), text.rfind(quote, 0, start + len(quote))) if at >= 0]
     return min(places, key=lambda at: abs(at - start), default=None)
 
 
-def _anchors(quote: str) -> list[str]:
-    """Words that any document holding the quote holds too: its longest, less the two that it may cut through."""
-    return sorted(set(quote.split()[1:-1]), key=len)[-6:]
+def _unspaced(text: str) -> str:
+    return text.replace(" ", "").replace("-", "")
+
+
+def _squeeze(text: str) -> str:
+    return _unspaced(bare(text))
+
+
+def _grams(quote: str) -> list[str]:
+    """The grams at each of `_GRAM` offsets in the middle of a quote; none, if it is too short to have them all."""
+    text = _squeeze(quote)
+    first = len(text) // 2 - _GRAM
+    return [text[at : at + _GRAM] for at in range(first, first + _GRAM)] if first >= 0 else []

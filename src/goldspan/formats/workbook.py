@@ -35,7 +35,7 @@ def read_workbook(path: Path, columns: Columns) -> Table:
         merges = path.suffix.lower() != ".ods"
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in names}
     except CalamineError as error:
-        raise BadInput(f"{path} cannot be read as a workbook ({error}). Save it again, with no password.") from None
+        raise BadInput(f"{path} cannot be read as a workbook ({error}). Save its rows in a new one.") from None
     grids: dict[str, list[list[Any]]] = {
         name: found.to_python(skip_empty_area=False, preserve_errors=True)
         for name, found in sheets.items()
