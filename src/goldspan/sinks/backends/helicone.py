@@ -1,0 +1,109 @@
+"""Helicone. It has no datasets and no runs: a trace is a session of logged steps, and the run is their properties."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+from uuid import UUID
+
+from goldspan.schemas.spans import Span
+from goldspan.schemas.vocabulary import to_backend
+from goldspan.sinks.backends import Backend, required
+from goldspan.sinks.otlp import total_tokens
+from goldspan.sinks.payload import Trace, derive, documents, structured
+from goldspan.sinks.sink import Sink, present
+
+
+class Helicone(Sink):
+    @staticmethod
+    def configure(env: Mapping[str, str]) -> Backend:
+        key, own = env.get("HELICONE_API_KEY"), env.get("HELICONE_BASE_URL")
+        if not own:
+            required(env, "HELICONE_API_KEY")
+        # The cloud takes logs on one host and scores on another.
+        scores = env.get("HELICONE_API_URL") or own or "https://api.helicone.ai"
+        headers = present(Authorization=key and f"Bearer {key}")
+        url = own or "https://api.worker.helicone.ai"
+        return Backend("helicone", url, headers, account=key or "", options={"scores": scores.rstrip("/")})
+
+    def send_spans(self, traces: list[Trace]) -> None:
+        def send(trace: Trace) -> None:
+            for span in trace.unsent:
+                self.link.call("POST", "custom/v1/log", _log(span), headers=self._headers(trace, span))
+                # Nothing can be read back, so only the ledger keeps a later attempt from repeating this step.
+                trace.delivery.spans.add(span.span_id)
+                self.record([trace])
+
+        self.link.each(send, traces)
+
+    def send_scores(self, traces: list[Trace]) -> None:
+        def send(trace: Trace) -> None:
+            url = f"{self.backend.options['scores']}/v1/request/{_request_id(trace.root)}/score"
+            self.link.call("POST", url, {"scores": {name: round(value * 100) for name, value in trace.scores.items()}})
+
+        self.link.each(send, [trace for trace in traces if trace.scores])
+
+    def _headers(self, trace: Trace, span: Span) -> dict[str, str]:
+        properties = trace.labels | present(span_type=span.span_type, span_id=span.span_id, cost_usd=span.cost_usd)
+        if self.experiment:
+            properties |= {"dataset": self.experiment.run.dataset.name, "run_name": self.experiment.run.name}
+            if span is trace.root:
+                properties |= {f"mean_{name}": mean for name, mean in self.experiment.means.items()}
+        headers = {
+            "Helicone-Request-Id": _request_id(span),
+            "Helicone-Session-Id": trace.id,
+            "Helicone-Session-Name": self.project,
+            "Helicone-Session-Path": _path(trace, span),
+        } | {f"Helicone-Property-{re.sub(r'[^A-Za-z0-9_]', '_', key)}": value for key, value in properties.items()}
+        return {name: quote(str(value), safe="/:@") for name, value in headers.items()}
+
+
+def _request_id(span: Span) -> str:
+    return str(UUID(derive(span.trace_id, span.span_id), version=4))
+
+
+def _path(trace: Trace, span: Span) -> str:
+    names, unvisited = [span.name], {other.span_id: other for other in trace.spans}
+    while parent := unvisited.pop(span.parent_id or "", None):
+        names.append((span := parent).name)
+    return "".join(f"/{name.replace('/', '_')}" for name in reversed(names))
+
+
+def _log(span: Span) -> dict[str, Any]:
+    kind, asked, output = to_backend("helicone", span.span_type), structured(span.input), structured(span.output)
+    request: dict[str, Any]
+    response: dict[str, Any]
+    if kind == "llm":
+        messages = asked.get("messages") if isinstance(asked, dict) else asked
+        if not isinstance(messages, list):
+            messages = [{"role": "user", "content": span.input}] if span.input else []
+        total = total_tokens(span)
+        usage = present(prompt_tokens=span.input_tokens, completion_tokens=span.output_tokens, total_tokens=total)
+        request = {"model": span.model or span.name, "messages": messages}
+        choice = {"index": 0, "message": {"role": "assistant", "content": span.output}}
+        response = {"model": request["model"], "choices": [choice], **present(usage=usage or None)}
+    elif kind == "vector_db":
+        found = documents(span)
+        request = present(_type=kind, operation="search", databaseName=span.name, text=span.input)
+        request |= present(topK=len(found) if found else None)
+        response = present(_type=kind, results=output)
+    else:
+        name = {"toolName" if kind == "tool" else "name": span.name}
+        request = present(_type=kind, **name, input=asked)
+        response = present(_type=kind, **name, status="success" if span.status == "ok" else "error", output=output)
+    return {
+        "providerRequest": {"url": "custom-model-nopath", "json": request, "meta": {}},
+        "providerResponse": {
+            "json": response | present(error=span.error),
+            "status": 200 if span.status == "ok" else 500,
+            "headers": {},
+        },
+        "timing": {"startTime": _time(span.start_ns), "endTime": _time(span.end_ns)},
+    }
+
+
+def _time(ns: int) -> dict[str, int]:
+    return {"seconds": ns // 10**9, "milliseconds": ns // 10**6 % 1000}
+
+
+SINK = Helicone

@@ -1,0 +1,208 @@
+"""MLflow 3. A run is a run of the experiment, the dataset an evaluation dataset, and a score an assessment."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+
+from goldspan.schemas.spans import Span
+from goldspan.schemas.vocabulary import to_backend
+from goldspan.sinks import otlp
+from goldspan.sinks.backends import Backend
+from goldspan.sinks.link import PushError
+from goldspan.sinks.payload import Experiment, Item, Trace, derive, documents, structured
+from goldspan.sinks.sink import Seen, Sink, present
+
+# Enough to keep a server busy, and few enough not to fight over a SQLite file.
+_THREADS = 3
+_DIGEST = "goldspan.digest"
+
+
+class Mlflow(Sink):
+    @staticmethod
+    def configure(env: Mapping[str, str]) -> Backend:
+        def setting(name: str) -> str:
+            return env.get(f"MLFLOW_TRACKING_{name}", "")
+
+        headers = present(**{"X-MLFLOW-WORKSPACE": env.get("MLFLOW_WORKSPACE")})
+        if setting("USERNAME") and setting("PASSWORD"):
+            login = f"{setting('USERNAME')}:{setting('PASSWORD')}"
+            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        elif setting("TOKEN"):
+            headers["Authorization"] = f"Bearer {setting('TOKEN')}"
+        options = {
+            "experiment_id": env.get("MLFLOW_EXPERIMENT_ID", ""),
+            "insecure": setting("INSECURE_TLS"),
+            "certificate": setting("SERVER_CERT_PATH"),
+            "client_certificate": setting("CLIENT_CERT_PATH"),
+        }
+        project, account = env.get("MLFLOW_EXPERIMENT_NAME"), env.get("MLFLOW_WORKSPACE", "") + options["experiment_id"]
+        return Backend("mlflow", setting("URI"), headers, project, account, options, (setting("PASSWORD"),))
+
+    @staticmethod
+    def sdk_types() -> Iterable[str]:
+        from goldspan.sinks.backends.mlflow_client import entities
+
+        return [name for name in vars(entities.SpanType) if name.isupper()]
+
+    def open(self) -> None:
+        # A plain request comes first, so that a server that is down or refuses the key costs no import of the SDK.
+        self.link.call("POST", "api/2.0/mlflow/experiments/search", {"max_results": 1})
+        with self.importing():
+            from goldspan.sinks.backends.mlflow_client import Client, entities
+        self._api: Any = Client(self.link)
+        self._make: Any = entities
+        if given := self.backend.options["experiment_id"]:
+            found = self._api.get_experiment(given)
+        else:
+            found = self._api.get_experiment_by_name(self.project)
+        if found and found.lifecycle_stage != "active":
+            raise PushError(f"the experiment {found.name!r} is deleted: restore it, or set MLFLOW_EXPERIMENT_NAME")
+        kind = self._make.ExperimentTag("mlflow.experimentKind", "genai_development")
+        self._experiment_id = found.experiment_id if found else self._api.create_experiment(self.project, tags=[kind])
+        if not self._experiment_id:
+            raise PushError("the reply is not MLflow's: it names no experiment")
+
+    def open_dataset(self, name: str) -> dict[str, str]:
+        page = self._api.search_datasets([self._experiment_id], order_by=["created_time ASC"])
+        self._dataset = next((dataset for dataset in page if dataset.name == name), None) or self._api.create_dataset(
+            name, experiment_ids=[self._experiment_id]
+        )
+        self._load_records()
+        return {gold_id: record.tags[_DIGEST] for gold_id, record in self._records.items()}
+
+    def put_items(self, items: list[Item]) -> None:
+        records = {item.gold_id: _record(item) for item in items}
+        # MLflow merges on the inputs and keeps keys that are left out, so such edits replace the record.
+        self.remove_items(
+            [
+                gold_id
+                for gold_id, new in records.items()
+                if (old := self._records.get(gold_id))
+                and (old.inputs != new["inputs"] or (old.expectations or {}).keys() - new["expectations"].keys())
+            ]
+        )
+        self._api.upsert_dataset_records(self._dataset.dataset_id, list(records.values()))
+        self._stale = True
+
+    def remove_items(self, gold_ids: list[str]) -> None:
+        if record_ids := [self._records.pop(gold_id).dataset_record_id for gold_id in gold_ids]:
+            self._api.delete_dataset_records(self._dataset.dataset_id, record_ids)
+
+    def begin(self, experiment: Experiment) -> bool:
+        run, make = experiment.run, self._make
+        if self._stale:
+            self._load_records()
+        mine = f"tags.`goldspan.run` = '{run.run_id}'"
+        found = self._api.search_runs([self._experiment_id], mine, make.ViewType.ACTIVE_ONLY, 1)
+        tags = {"goldspan.run": run.run_id, "mlflow.runType": "genai_evaluate", "mlflow.source.name": "goldspan"}
+        tags |= present(**{"mlflow.source.git.commit": run.git_commit})
+        started, labels = int(run.started_at.timestamp() * 1000), [make.RunTag(*tag) for tag in tags.items()]
+        remote = found[0] if found else self._api.create_run(self._experiment_id, "", started, labels, run.name)
+        self._run_id = remote.info.run_id
+        source = orjson.dumps({"dataset_id": self._dataset.dataset_id}).decode()
+        used = make.Dataset(run.dataset.name, run.dataset.version, "mlflow_evaluation_dataset", source)
+        self._api.log_inputs(self._run_id, [make.DatasetInput(used, [make.InputTag("mlflow.data.context", "eval")])])
+        return not found
+
+    def send_spans(self, traces: list[Trace]) -> None:
+        # A trace's record carries all its scores in one call. It goes first, as MLflow inserts faster than it merges.
+        self.link.each(lambda trace: self._api.start_trace(self._info(trace)), traces, _THREADS)
+        headers = {"x-mlflow-experiment-id": self._experiment_id}
+        otlp.export(self.link, "v1/traces", traces, _attributes, headers=headers, resource={})
+
+    def send_scores(self, traces: list[Trace]) -> None:
+        # The OTLP route can link too, but answers 200 when that fails.
+        self._api.link_traces_to_run([f"tr-{trace.id}" for trace in traces], self._run_id)
+
+    def finish(self, experiment: Experiment, last_ns: int) -> str:
+        run, make = experiment.run, self._make
+        ended = int((run.finished_at or run.started_at).timestamp() * 1000)
+        metrics = [make.Metric(_metric_name(name), mean, ended, 0) for name, mean in experiment.means.items()]
+        self._api.log_batch(self._run_id, metrics, [make.Param(k, str(v)) for k, v in experiment.facts.items()], [])
+        status = make.RunStatus.FINISHED if run.status == "complete" else make.RunStatus.FAILED
+        self._api.update_run_info(self._run_id, status, ended, None)
+        return (
+            f"{self.backend.address}/#/experiments/{self._experiment_id}/evaluation-runs?selectedRunUuid={self._run_id}"
+        )
+
+    def read(self, trace: Trace) -> list[Seen]:
+        seen = []
+        for span in self._api.get_trace(f"tr-{trace.id}", allow_partial=True).data.spans:
+            tokens = (span.get_attribute("mlflow.chat.tokenUsage") or {}).get("total_tokens")
+            cost = (span.get_attribute("mlflow.llm.cost") or {}).get("total_cost")
+            seen.append(Seen(span.name, span.span_id, span.parent_id, span.span_type, span.outputs, tokens, cost))
+        return seen
+
+    def _load_records(self) -> None:
+        records, _ = self._api._load_dataset_records(self._dataset.dataset_id)
+        self._records = {r.inputs["gold_id"]: r for r in records if _DIGEST in (r.tags or {}) and "gold_id" in r.inputs}
+        self._stale = False
+
+    def _info(self, trace: Trace) -> Any:
+        make, root = self._make, trace.root
+        start_ms = root.start_ns // 10**6
+        tags = {"mlflow.traceName": root.name} | {key: str(value) for key, value in trace.labels.items()}
+        metadata = {"mlflow.trace_schema.version": "3"}
+        if trace.item:
+            metadata["mlflow.sourceRun"] = self._run_id
+            if record := self._records.get(trace.item.gold_id):
+                tags["dataset_record_id"] = record.dataset_record_id
+        source, assessments = make.AssessmentSource("CODE", "goldspan"), []
+        for name, value in trace.scores.items():
+            times = {"create_time_ms": start_ms, "last_update_time_ms": start_ms}
+            feedback = make.Feedback(name.replace(".", "_"), value, source=source, trace_id=f"tr-{trace.id}", **times)
+            feedback.assessment_id, feedback.run_id = f"a-{derive(trace.id, name)}", self._run_id
+            assessments.append(feedback)
+        return make.TraceInfo(
+            trace_id=f"tr-{trace.id}",
+            trace_location=make.TraceLocation.from_experiment_id(self._experiment_id),
+            request_time=start_ms,
+            execution_duration=(root.end_ns - root.start_ns) // 10**6,
+            state=make.TraceState.OK if root.status == "ok" else make.TraceState.ERROR,
+            response_preview=trace.answer[:1000] if isinstance(trace.answer, str) else None,
+            trace_metadata=metadata,
+            tags=tags,
+            assessments=assessments,
+        )
+
+
+def _record(item: Item) -> dict[str, Any]:
+    # `expected_response` is the key that MLflow's own judges read.
+    expectations = {"expected_response" if key == "expected" else key: value for key, value in item.expected.items()}
+    tags = {_DIGEST: item.digest, "tags": ", ".join(item.tags)}
+    return {"inputs": {"gold_id": item.gold_id} | item.input, "expectations": expectations, "tags": tags}
+
+
+def _metric_name(score: str) -> str:
+    return re.sub(r"[^\w.\- ]", "_", score.replace("@", "_at_"))
+
+
+def _attributes(trace: Trace, span: Span) -> otlp.Attributes:
+    output = structured(span.output)
+    if (chunks := documents(span)) is not None:
+        output = [
+            {"id": c.get("doc"), "page_content": c.pop("text", ""), "metadata": {"doc_uri": c.pop("doc", ""), **c}}
+            for c in chunks
+        ]
+    total = otlp.total_tokens(span)
+    usage = {"input_tokens": span.input_tokens or 0, "output_tokens": span.output_tokens or 0, "total_tokens": total}
+    values = {"mlflow.spanInputs": structured(span.input), "mlflow.spanOutputs": output}
+    return (
+        otlp.common(trace, span)
+        # Always as JSON, or MLflow would decode a text that looks like it.
+        | {key: orjson.dumps(value).decode() for key, value in values.items() if value is not None}
+        | {
+            "input.value": None,
+            "output.value": None,
+            "mlflow.spanType": to_backend("mlflow", span.span_type),
+            "mlflow.chat.tokenUsage": None if total is None else usage,
+            "mlflow.llm.cost": present(total_cost=span.cost_usd) or None,
+            "goldspan.expected": trace.item.expected or None if trace.item and span is trace.root else None,
+        }
+    )
+
+
+SINK = Mlflow

@@ -1,0 +1,174 @@
+"""Comet's Opik. Its ids must be UUIDv7 of about the present time, so the original ids go into the metadata."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any, get_args
+from urllib.parse import quote
+from uuid import UUID, uuid4
+
+from goldspan.schemas.spans import Span
+from goldspan.schemas.vocabulary import to_backend
+from goldspan.sinks.backends import Backend
+from goldspan.sinks.otlp import total_tokens
+from goldspan.sinks.payload import Experiment, Item, Trace, derive, documents, moment, structured
+from goldspan.sinks.sink import Seen, Sink, batches, present
+
+_BATCH = 1000
+
+
+class Opik(Sink):
+    items_per_batch = spans_per_batch = _BATCH
+
+    @staticmethod
+    def configure(env: Mapping[str, str]) -> Backend:
+        url, workspace = env.get("OPIK_URL_OVERRIDE", "https://www.comet.com/opik/api"), env.get("OPIK_WORKSPACE", "")
+        headers = present(Authorization=env.get("OPIK_API_KEY")) | {"Comet-Workspace": workspace or "default"}
+        return Backend("opik", url, headers, env.get("OPIK_PROJECT_NAME"), account=headers["Comet-Workspace"])
+
+    @staticmethod
+    def sdk_types() -> Iterable[str]:
+        os.environ.update(OPIK_SENTRY_ENABLE="false", OPIK_ANALYTICS_ENABLE="false")
+        from opik.types import SpanType
+
+        return get_args(SpanType)
+
+    def open_dataset(self, name: str) -> dict[str, str]:
+        place = {"project_name": self.project}
+        if not (found := self._call("POST", "datasets/retrieve", place | {"dataset_name": name}, tolerate=[404])):
+            self._call("POST", "datasets", place | {"name": name}, tolerate=[409])
+            found = self._call("POST", "datasets/retrieve", place | {"dataset_name": name})
+        self._dataset_id, self._items, digests = found["id"], {}, {}
+        for page in count(1):
+            rows = self._call("GET", f"datasets/{found['id']}/items", params={"page": page, "size": _BATCH})["content"]
+            for row in rows:
+                if {"gold_id", "goldspan_digest"} <= (data := row["data"]).keys():
+                    self._items[data["gold_id"]], digests[data["gold_id"]] = row["id"], data["goldspan_digest"]
+            if len(rows) < _BATCH:
+                break
+        return digests
+
+    def put_items(self, items: list[Item]) -> None:
+        rows = []
+        for item in items:
+            item_id = self._items.setdefault(item.gold_id, uuid7(time.time(), self._dataset_id, item.gold_id))
+            data = {"input": item.input, "expected_output": item.expected, "gold_id": item.gold_id}
+            data["goldspan_digest"] = item.digest
+            rows.append({"id": item_id, "source": "sdk", "data": data, "tags": item.tags})
+        self._call("PUT", "datasets/items", {"dataset_id": self._dataset_id, "items": rows, "batch_group_id": uuid4()})
+
+    def remove_items(self, gold_ids: list[str]) -> None:
+        item_ids = [self._items.pop(gold_id) for gold_id in gold_ids]
+        self._call("POST", "datasets/items/delete", {"item_ids": item_ids, "batch_group_id": uuid4()})
+
+    def begin(self, experiment: Experiment) -> bool:
+        run = experiment.run
+        self._experiment_id = self.ledger.get("experiments", run.run_id)
+        if self._experiment_id and self._call("GET", f"experiments/{self._experiment_id}", tolerate=[404]):
+            return False
+        self._experiment_id = self._experiment_id or uuid7(time.time(), run.run_id)
+        self.ledger.put("experiments", {run.run_id: self._experiment_id})
+        body = {
+            "id": self._experiment_id,
+            "name": run.name,
+            "dataset_name": run.dataset.name,
+            "project_name": self.project,
+            "metadata": experiment.facts,
+            "experiment_scores": [{"name": name, "value": mean} for name, mean in experiment.means.items()],
+        }
+        self._call("POST", "experiments", body, tolerate=[409])
+        return True
+
+    def send_spans(self, traces: list[Trace]) -> None:
+        heads = [
+            self._step(trace.root)
+            | {"id": _trace_id(trace), "tags": [trace.tag], "metadata": trace.labels | {"trace_id": trace.id}}
+            for trace in traces
+        ]
+        self._call("POST", "traces/batch", {"traces": heads})
+        for spans in batches((self._span(trace, span) for trace in traces for span in trace.unsent), _BATCH):
+            self._call("POST", "spans/batch", {"spans": spans})
+
+    def send_scores(self, traces: list[Trace]) -> None:
+        links = [
+            {
+                "id": uuid7(trace.delivery.first, trace.id, self._experiment_id),
+                "experiment_id": self._experiment_id,
+                "dataset_item_id": self._items[trace.item.gold_id],
+                "trace_id": _trace_id(trace),
+                "project_name": self.project,
+            }
+            for trace in traces
+            if trace.item and trace.item.gold_id in self._items
+        ]
+        if links:
+            self._call("POST", "experiments/items", {"experiment_items": links})
+        scores = (
+            {"id": _trace_id(trace), "project_name": self.project, "name": name, "value": value, "source": "sdk"}
+            for trace in traces
+            for name, value in trace.scores.items()
+        )
+        for batch in batches(scores, _BATCH):
+            self._call("PUT", "traces/feedback-scores", {"scores": batch})
+
+    def finish(self, experiment: Experiment, last_ns: int) -> str:
+        pages, chosen = self.backend.address.removesuffix("/api"), quote(f'["{self._experiment_id}"]')
+        return f"{pages}/{quote(self.backend.account)}/experiments/{self._dataset_id}/compare?experiments={chosen}"
+
+    def read(self, trace: Trace) -> list[Seen]:
+        query = {"project_name": self.project, "trace_id": _trace_id(trace), "size": 100}
+        seen = []
+        for s in (self._call("GET", "spans", params=query, tolerate=[404]) or {"content": []})["content"]:
+            tokens, cost = (s.get("usage") or {}).get("total_tokens"), s.get("total_estimated_cost")
+            seen.append(Seen(s["name"], s["id"], s.get("parent_span_id"), s["type"], s.get("output"), tokens, cost))
+        return seen
+
+    def _call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        return self.link.call(method, f"v1/private/{path}", body, **options)
+
+    def _step(self, span: Span) -> dict[str, Any]:
+        """What a trace and a span have in common."""
+        kind = (span.error or "error").partition(":")[0]
+        error = {"exception_type": kind, "message": span.error, "traceback": span.error or kind}
+        return present(
+            project_name=self.project,
+            name=span.name,
+            start_time=moment(span.start_ns),
+            end_time=moment(span.end_ns),
+            input=_wrapped("input", span.input),
+            output=_wrapped("output" if documents(span) is None else "documents", span.output),
+            error_info=error if span.status == "error" else None,
+        )
+
+    def _span(self, trace: Trace, span: Span) -> dict[str, Any]:
+        first, total = trace.delivery.first, total_tokens(span)
+        usage = present(prompt_tokens=span.input_tokens, completion_tokens=span.output_tokens, total_tokens=total)
+        return self._step(span) | present(
+            id=uuid7(first, trace.id, span.span_id),
+            trace_id=_trace_id(trace),
+            parent_span_id=span.parent_id and uuid7(first, trace.id, span.parent_id),
+            type=to_backend("opik", span.span_type),
+            metadata=span.attributes | {"span_type": span.span_type, "span_id": span.span_id},
+            model=span.model,
+            usage=usage or None,
+            total_estimated_cost=span.cost_usd,
+        )
+
+
+def uuid7(seconds: float, *parts: object) -> str:
+    """A UUIDv7 of this time, whose random bits come from the parts."""
+    bits = derive(*parts)
+    return str(UUID(f"{int(seconds * 1000):012x}7{bits[:3]}{'89ab'[int(bits[3], 16) % 4]}{bits[4:19]}"))
+
+
+def _trace_id(trace: Trace) -> str:
+    return uuid7(trace.delivery.first, trace.id)
+
+
+def _wrapped(key: str, text: str | None) -> Any:
+    value = structured(text)
+    return value if value is None or isinstance(value, dict) else {key: value}
+
+
+SINK = Opik

@@ -1,0 +1,160 @@
+"""Arize Phoenix. A run is an experiment on a version of the dataset."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
+from typing import Any
+
+from goldspan.sinks import otlp
+from goldspan.sinks.backends import Backend, Incomplete
+from goldspan.sinks.link import PushError
+from goldspan.sinks.payload import Experiment, Item, Trace, moment, structured
+from goldspan.sinks.sink import Seen, Sink
+
+_WAITS_BEFORE_RESEND = 4
+_DELETE = "mutation ($ids: [ID!]!) { deleteDatasetExamples(input: {exampleIds: $ids}) { dataset { id } } }"
+_READ = """query ($id: String!) { trace: getTraceByOtelId(traceId: $id) { spans(first: 100) { edges { node {
+    name spanId parentId spanKind attributes tokenCountTotal costSummary { total { cost } } } } } } }"""
+
+
+class Phoenix(Sink):
+    # Each upload makes a version of the dataset.
+    items_per_batch = 10_000
+
+    @staticmethod
+    def configure(env: Mapping[str, str]) -> Backend:
+        if not (url := env.get("PHOENIX_ENDPOINT") or env.get("PHOENIX_COLLECTOR_ENDPOINT")):
+            raise Incomplete("set PHOENIX_ENDPOINT too")
+        headers = otlp.pairs(env.get("PHOENIX_CLIENT_HEADERS", ""))
+        if key := env.get("PHOENIX_API_KEY"):
+            headers["Authorization"] = f"Bearer {key}"
+        project = env.get("PHOENIX_PROJECT") or env.get("PHOENIX_PROJECT_NAME")
+        return Backend("phoenix", url.rstrip("/").removesuffix("/v1/traces"), headers, project)
+
+    @staticmethod
+    def sdk_types() -> Iterable[str]:
+        from openinference.semconv.trace import OpenInferenceSpanKindValues
+
+        return [kind.value for kind in OpenInferenceSpanKindValues]
+
+    def open_dataset(self, name: str) -> dict[str, str]:
+        self._name, self._examples = name, {}
+        self._dataset_id = next((found["id"] for found in self._pages("v1/datasets", name=name)), None)
+        if self._dataset_id:
+            self._load_examples()
+        return {gold_id: example["metadata"]["goldspan_digest"] for gold_id, example in self._examples.items()}
+
+    def put_items(self, items: list[Item]) -> None:
+        # `append` adds and edits. `update` would also delete the examples that others added.
+        body = {
+            "name": self._name,
+            "action": "append",
+            "example_ids": [f"gold:{item.gold_id}" for item in items],
+            "inputs": [item.input for item in items],
+            "outputs": [item.expected for item in items],
+            "metadata": [item.metadata for item in items],
+        }
+        self._dataset_id = self.link.call("POST", "v1/datasets/upload?sync=true", body, once=True)["data"]["dataset_id"]
+
+    def remove_items(self, gold_ids: list[str]) -> None:
+        self._graphql(_DELETE, once=True, ids=[self._examples[gold_id]["node_id"] for gold_id in gold_ids])
+
+    def begin(self, experiment: Experiment) -> bool:
+        run, path = experiment.run, f"v1/datasets/{self._dataset_id}/experiments"
+        found = next((e for e in self._pages(path) if e["metadata"].get("goldspan_run") == run.run_id), None)
+        versions = f"versions/{self._dataset_id}"
+        # An outdated run is pinned to its own golds, if they were ever there.
+        own = self.ledger.get(versions, run.dataset.version) if experiment.outdated else None
+        version = self._load_examples(found["dataset_version_id"] if found else own)
+        if not experiment.outdated:
+            self.ledger.put(versions, {run.dataset.version: version})
+        body = {
+            "name": run.name,
+            "metadata": experiment.facts | {"means": experiment.means},
+            "version_id": version,
+            "repetitions": run.spec.run.repeats,
+        }
+        self._experiment_id = (found or self.link.call("POST", path, body, once=True)["data"])["id"]
+        return not found
+
+    def send_spans(self, traces: list[Trace]) -> None:
+        resource = {"service.name": "goldspan", "openinference.project.name": self.project}
+        otlp.export(self.link, "v1/traces", traces, otlp.openinference, resource=resource)
+
+    def send_scores(self, traces: list[Trace]) -> None:
+        self.link.each(self._send_result, traces, threads=4)
+        annotations = [
+            {"trace_id": trace.id, "name": name, "annotator_kind": "CODE", "result": {"score": value}}
+            for trace in traces
+            for name, value in trace.scores.items()
+        ]
+        # Phoenix accepts spans before it stores them, and answers 404 here until it has.
+        for attempt in count():
+            if self.link.call("POST", "v1/trace_annotations?sync=true", {"data": annotations}, tolerate=[404]):
+                return
+            self._resend_if_lost(attempt, traces)
+
+    def finish(self, experiment: Experiment, last_ns: int) -> str:
+        return f"{self.backend.address}/datasets/{self._dataset_id}/compare?experimentId={self._experiment_id}"
+
+    def read(self, trace: Trace) -> list[Seen]:
+        found = self._graphql(_READ, id=trace.id)["trace"]
+        seen = []
+        for span in (edge["node"] for edge in (found["spans"]["edges"] if found else ())):
+            listed = structured(span["attributes"]).get("retrieval", {}).get("documents")
+            tokens, cost = span["tokenCountTotal"], span["costSummary"] and span["costSummary"]["total"]["cost"]
+            kind = span["spanKind"].upper()
+            seen.append(Seen(span["name"], span["spanId"], span["parentId"], kind, listed, tokens, cost))
+        return seen
+
+    def _resend_if_lost(self, attempt: int, traces: list[Trace]) -> None:
+        """A restart empties Phoenix's queue. A resend is harmless, since the first write wins."""
+        self.link.back_off(attempt, "it accepted the spans, but has not stored them")
+        if attempt == _WAITS_BEFORE_RESEND:
+            self.send_spans([Trace(trace.spans, trace.item, trace.repeat) for trace in traces])
+
+    def _send_result(self, trace: Trace) -> None:
+        if not (trace.item and (example := self._examples.get(trace.item.gold_id))):
+            return
+        times = {"start_time": moment(trace.root.start_ns), "end_time": moment(trace.root.end_ns)}
+        body = times | {
+            "dataset_example_id": example["node_id"],
+            "repetition_number": trace.repeat + 1,
+            "output": trace.answer,
+            "error": trace.root.error,
+            "trace_id": trace.id,
+        }
+        try:
+            result_id = self.link.call("POST", f"v1/experiments/{self._experiment_id}/runs", body)["data"]["id"]
+        except PushError as error:
+            if error.status != 409 or not (existing := re.search(r"run (\S+) already exists", str(error))):
+                raise
+            result_id = existing[1]
+        for name, value in trace.scores.items():
+            score = {"experiment_run_id": result_id, "name": name, "annotator_kind": "CODE", "result": {"score": value}}
+            self.link.call("POST", "v1/experiment_evaluations", times | score)
+
+    def _load_examples(self, version: str | None = None) -> str:
+        query = {"version_id": version} if version else {}
+        found = self.link.call("GET", f"v1/datasets/{self._dataset_id}/examples", params=query, tolerate=[404])
+        data = found["data"] if found else {"examples": [], "version_id": ""}
+        ours = (e for e in data["examples"] if e["id"].startswith("gold:") and "goldspan_digest" in e["metadata"])
+        self._examples = {example["id"].removeprefix("gold:"): example for example in ours}
+        return str(data["version_id"])
+
+    def _pages(self, path: str, **query: Any) -> Iterator[Any]:
+        while True:
+            page = self.link.call("GET", path, params={"limit": 100} | query)
+            yield from page["data"]
+            if not page.get("next_cursor"):
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def _graphql(self, query: str, once: bool = False, **variables: Any) -> Any:
+        reply = self.link.call("POST", "graphql", {"query": query, "variables": variables}, once=once)
+        if reply.get("errors"):
+            raise PushError(reply["errors"][0]["message"])
+        return reply["data"]
+
+
+SINK = Phoenix

@@ -1,0 +1,78 @@
+"""What one destination has been sent, so that a push can carry on where another stopped."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+_TABLES = """
+    create table if not exists notes (scope, key, value, primary key (scope, key)) without rowid;
+    create table if not exists traces (
+        scope, trace_id, first, doubt, spans, scored, primary key (scope, trace_id)) without rowid;
+    pragma journal_mode = truncate"""
+
+
+@dataclass(slots=True)
+class Delivery:
+    """How far one trace has got. Times are seconds since the epoch.
+
+    `doubt` is when its spans last left with no word of their arrival; 0 if that is too long ago to matter.
+    """
+
+    first: float
+    doubt: float | None = None
+    spans: set[str] = field(default_factory=set)
+    scored: bool = False
+
+
+class Ledger:
+    """Any thread may use it. With no path it lives in memory."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
+        self._turn = threading.Lock()
+        self._db.executescript(_TABLES)
+
+    def close(self) -> None:
+        with self._turn:
+            self._db.close()
+
+    def get(self, scope: str, key: str) -> Any:
+        rows = self._read("select value from notes where scope = ? and key = ?", scope, key)
+        return orjson.loads(rows[0][0]) if rows else None
+
+    def keys(self, scope: str) -> set[str]:
+        return {key for (key,) in self._read("select key from notes where scope = ?", scope)}
+
+    def put(self, scope: str, notes: dict[str, Any]) -> None:
+        self._write("replace into notes values (?, ?, ?)", ((scope, k, orjson.dumps(v)) for k, v in notes.items()))
+
+    def drop(self, scope: str, keys: Iterable[str]) -> None:
+        self._write("delete from notes where scope = ? and key = ?", ((scope, key) for key in keys))
+
+    def deliveries(self, scope: str, trace_ids: Sequence[str]) -> dict[str, Delivery]:
+        sql = "select * from traces where scope = ? and trace_id in (select value from json_each(?))"
+        return {
+            trace_id: Delivery(first, doubt, set(spans.split()), bool(scored))
+            for _, trace_id, first, doubt, spans, scored in self._read(sql, scope, orjson.dumps(trace_ids).decode())
+        }
+
+    def record(self, scope: str, deliveries: dict[str, Delivery]) -> None:
+        rows = ((scope, key, d.first, d.doubt, " ".join(d.spans), d.scored) for key, d in deliveries.items())
+        self._write("replace into traces values (?, ?, ?, ?, ?, ?)", rows)
+
+    def doubt(self, scope: str) -> None:
+        """Take it that none of these traces may be there."""
+        self._write("update traces set doubt = coalesce(doubt, 0), spans = '', scored = 0 where scope = ?", [(scope,)])
+
+    def _read(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._turn:
+            return self._db.execute(sql, parameters).fetchall()
+
+    def _write(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self._turn, self._db:
+            self._db.executemany(sql, rows)

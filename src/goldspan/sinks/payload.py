@@ -1,0 +1,227 @@
+"""What leaves the machine, in no backend's form yet. `push.content` and `push.scores` are applied here alone."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
+from typing import Any
+
+import orjson
+
+from goldspan.schemas.records import Gold, as_text
+from goldspan.schemas.runs import Run
+from goldspan.schemas.spans import MODEL_CALL_TYPES, Span
+from goldspan.schemas.spec.push import PushSettings
+from goldspan.sinks.ledger import Delivery
+from goldspan.store import Store, reading
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LONGEST_TEXT = 500_000
+# A span's own fields say these things, and a second voice would double a cost or move the trace elsewhere.
+_OVERRULED = re.compile(
+    r"mlflow\.|openinference\.|gen_ai\.usage\.|llm\.(token_count|cost)\.|(retrieval|reranker)\.\w*documents"
+    r"|langfuse\.(experiment|internal|observation\.(usage|cost|input|output))"
+)
+_ERROR_TYPE = re.compile(r"[\w.]+(Error|Exception)(?=:|$)")
+
+
+def derive(*parts: object, length: int = 32) -> str:
+    """An id that is the same whenever the parts are."""
+    return sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:length]
+
+
+def moment(ns: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=ns // 1000)
+
+
+def structured(text: str | None) -> Any:
+    """A span's input or output as the object or list that it holds; anything else as it is."""
+    try:
+        return orjson.loads(text) if text and text[0] in "[{" else text
+    except orjson.JSONDecodeError:
+        return text
+
+
+def documents(span: Span) -> list[dict[str, Any]] | None:
+    found = structured(span.output) if span.span_type in ("retrieval", "reranker") else None
+    return found if isinstance(found, list) and all(isinstance(chunk, dict) for chunk in found) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A gold as a dataset item. Texts are wrapped in objects, since some servers would read "1969" as a number."""
+
+    gold_id: str
+    input: dict[str, Any]
+    expected: dict[str, Any]
+    tags: list[str]
+
+    @property
+    def digest(self) -> str:
+        return derive(self.input, self.expected, self.tags, length=16)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return {"gold_id": self.gold_id, "tags": self.tags, "goldspan_digest": self.digest}
+
+
+def item_of(gold: Gold, content: bool) -> Item:
+    if not content:
+        return Item(gold.id, {"gold_id": gold.id}, {}, gold.tags)
+    expected = {
+        "expected": gold.expected,
+        "answerable": None if gold.answerable else False,
+        "evidence": [piece.model_dump(exclude_defaults=True, exclude={"start"}) for piece in gold.evidence] or None,
+    }
+    question = {"question" if isinstance(gold.input, str) else "input": gold.input}
+    return Item(gold.id, question, {key: value for key, value in expected.items() if value is not None}, gold.tags)
+
+
+@dataclass(slots=True)
+class Trace:
+    """A trace with its root first. In a run it has an item, and that item's scores."""
+
+    spans: list[Span]
+    item: Item | None = None
+    repeat: int = 0
+    answer: Any = None
+    scores: dict[str, float] = field(default_factory=dict)
+    delivery: Delivery = field(default_factory=lambda: Delivery(time.time()))
+
+    @property
+    def id(self) -> str:
+        return self.root.trace_id
+
+    @property
+    def root(self) -> Span:
+        return self.spans[0]
+
+    @property
+    def tag(self) -> str:
+        return f"surface:{self.root.surface}"
+
+    @property
+    def unsent(self) -> list[Span]:
+        return [span for span in self.spans if span.span_id not in self.delivery.spans]
+
+    @property
+    def size(self) -> int:
+        """Roughly its characters on the wire."""
+        return sum(600 + len(s.input or "") + len(s.output or "") + len(str(s.attributes)) for s in self.spans)
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        place = {"run": self.root.run_id, "gold_id": self.item.gold_id, "repeat": self.repeat} if self.item else {}
+        return {"surface": self.root.surface, **place}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A run as a backend shows it. No trace of it began before `since`. It is `outdated` if a later run was pushed."""
+
+    run: Run
+    means: dict[str, float]
+    since: datetime
+    outdated: bool = False
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What was measured. The spec as a whole stays at home, since it holds prompts and paths."""
+        run, spec = self.run, self.run.spec
+        facts = {
+            "goldspan_run": run.run_id,
+            "dataset_version": run.dataset.version,
+            "status": run.status,
+            "items": run.summary.items.total,
+            "failed": run.summary.items.failed,
+            "limit": spec.run.limit,
+            "parent": run.parent,
+            "git_commit": run.git_commit,
+            "pipeline": spec.pipeline and spec.pipeline.partition("?")[0],
+        }
+        if spec.builtin:
+            facts |= spec.retrieval.model_dump(include={"method", "top_k", "chunk_chars", "language", "embedder"})
+            facts["model"] = spec.generation.model
+        return {key: value for key, value in facts.items() if value is not None}
+
+
+def trace_of(spans: list[Span], content: bool) -> Trace:
+    ids = {span.span_id for span in spans}
+    root = min(spans, key=lambda span: (span.parent_id is not None, span.parent_id in ids, span.start_ns))
+    return Trace([_outgoing(span, content) for span in (root, *(span for span in spans if span is not root))])
+
+
+def traces_of(store: Store, run: Run, settings: PushSettings) -> Iterator[Trace]:
+    for stored in reading.items(store, run):
+        result, reused = stored.result, stored.result.source_run not in (None, run.run_id)
+        trace = trace_of(stored.spans or [_stand_in(run, stored)], settings.content)
+        trace.item, trace.repeat = item_of(stored.gold, settings.content), result.repeat
+        trace.scores = {s.name: s.value for s in stored.scores if s.name in settings.scores and s.value is not None}
+        details = {s.name: s.details if settings.content else _numbers(s.details) for s in stored.scores if s.details}
+        shown: dict[str, Any] = {}
+        if settings.content and result.output:
+            trace.answer = shown["answer"] = result.output.answer
+            if result.output.retrieved and not any(map(documents, trace.spans)):
+                shown["retrieved"] = [chunk.model_dump(exclude_none=True) for chunk in result.output.retrieved]
+        trace.root.output = as_text(shown | {"cause": result.cause, "counts": {k: v for k, v in details.items() if v}})
+        for span in trace.spans:
+            span.run_id, span.surface = run.run_id, "eval"
+            if reused:
+                _as_copy(span, run.run_id)
+        if reused:
+            trace.root.attributes |= {
+                "goldspan.source_run": result.source_run,
+                "goldspan.source_trace": result.trace_id,
+            }
+        yield trace
+
+
+def _outgoing(span: Span, content: bool) -> Span:
+    span = replace(span, end_ns=max(span.start_ns, span.end_ns), name=span.name or span.span_type)
+    if span.span_type not in MODEL_CALL_TYPES:
+        span.model = span.input_tokens = span.output_tokens = span.cost_usd = None
+    if content:
+        span.attributes = {key: value for key, value in span.attributes.items() if not _OVERRULED.match(key)}
+        span.input, span.output = _clipped(span.input), _clipped(span.output)
+    else:
+        # An error's message often quotes the question.
+        kind = _ERROR_TYPE.match(span.error or "")
+        span.input, span.output, span.attributes, span.error = (
+            None,
+            None,
+            {},
+            span.error and (kind[0] if kind else "error"),
+        )
+    return span
+
+
+def _clipped(text: str | None) -> str | None:
+    # One span over a server's limit would block its whole run for good.
+    return f"{text[:_LONGEST_TEXT]}… [cut by goldspan]" if text and len(text) > _LONGEST_TEXT else text
+
+
+def _numbers(details: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in details.items() if isinstance(value, int | float)}
+
+
+def _stand_in(run: Run, stored: reading.Item) -> Span:
+    """The one span of an item that has no trace, because its output came from a file or the run was pruned."""
+    result, start = stored.result, int(run.started_at.timestamp() * 1e6) * 1000
+    trace_id = result.trace_id or derive(run.run_id, result.gold_id, result.repeat)
+    span = Span(trace_id, derive(trace_id, length=16), None, "stored-output", "other", start, start)
+    span.end_ns += int((result.duration_ms or 0) * 1e6)
+    span.input, span.error = as_text(stored.gold.input), result.error
+    span.status = "ok" if result.status == "ok" else "error"
+    return span
+
+
+def _as_copy(span: Span, run_id: str) -> None:
+    """Under the same ids the span would leave the run that made it, and with its usage it would be paid for twice."""
+    span.trace_id, span.span_id = derive(run_id, span.trace_id), derive(run_id, span.span_id, length=16)
+    span.parent_id = span.parent_id and derive(run_id, span.parent_id, length=16)
+    if span.model:
+        for name in ("input_tokens", "output_tokens", "cost_usd"):
+            span.attributes[f"goldspan.source_{name}"] = getattr(span, name)
+        span.input_tokens, span.output_tokens, span.cost_usd = 0, 0, 0.0

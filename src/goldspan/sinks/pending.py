@@ -1,0 +1,60 @@
+"""What is still owed to each backend, and which traces are owed to none.
+
+A debt names a backend and not a destination, so that it is still paid after a wrong URL or key is corrected.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from goldspan.schemas.spec.push import PushSettings
+from goldspan.store import Store
+from goldspan.store.files import write_text
+
+# Stands where a run's id would, for all the traces outside runs.
+TRACES = "traces"
+
+
+def owe(store: Store, subject: str, backend: str, settings: PushSettings) -> None:
+    """The settings are kept with the debt, so that a later push sends no more than this one would have."""
+    path = _path(store, subject, backend)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, settings.model_dump_json())
+
+
+def settle(store: Store, subject: str, backend: str) -> None:
+    _path(store, subject, backend).unlink(missing_ok=True)
+
+
+def debts(store: Store) -> dict[str, dict[str, PushSettings]]:
+    """By run, oldest first, and then by backend."""
+    found: dict[str, dict[str, PushSettings]] = {}
+    for path in sorted((store.path / "pushes" / "pending").glob("*.json")):
+        subject, _, backend = path.stem.rpartition(".")
+        with suppress(FileNotFoundError):
+            settings = PushSettings.model_validate_json(path.read_bytes())
+            found.setdefault(subject, {})[backend] = settings
+    return found
+
+
+def forget(store: Store, subject: str | None = None) -> int:
+    """Stop owing one run, or everything. Returns the number of debts dropped."""
+    dropped = [(owed, name) for owed, names in debts(store).items() if subject in (None, owed) for name in names]
+    for debt in dropped:
+        settle(store, *debt)
+    return len(dropped)
+
+
+def withhold(store: Store, trace_ids: Iterable[str]) -> None:
+    """Keep these traces out of every later push, as `ask --no-push` promises."""
+    with (store.create().path / "pushes" / "withheld.txt").open("a") as file:
+        file.writelines(f"{trace_id}\n" for trace_id in trace_ids)
+
+
+def withheld(store: Store) -> set[str]:
+    path = store.path / "pushes" / "withheld.txt"
+    return set(path.read_text().split()) if path.exists() else set()
+
+
+def _path(store: Store, subject: str, backend: str) -> Path:
+    return store.path / "pushes" / "pending" / f"{subject}.{backend}.json"

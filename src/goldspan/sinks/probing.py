@@ -1,0 +1,110 @@
+"""Checking a backend: what it keeps of a known trace, and whether its SDK agrees with the vocabulary."""
+
+import os
+import time
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from goldspan.schemas.records import as_text
+from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
+from goldspan.schemas.spec.push import PushSettings
+from goldspan.schemas.vocabulary import from_backend, to_backend
+from goldspan.sinks.attempts import Attempt, side_by_side
+from goldspan.sinks.backends import Backend, sink_of
+from goldspan.sinks.payload import Trace
+from goldspan.sinks.pending import TRACES
+from goldspan.sinks.pushing import DEFAULT_PROJECT
+from goldspan.sinks.replay import send
+from goldspan.sinks.sink import Seen, Sink
+
+_QUESTION, _ANSWER = "Which river runs through Lisbon?", "The Tagus."
+_TEXTS = ("Lisbon lies at the mouth of the Tagus.", "Porto lies on the Douro.")
+_TOKENS, _COST = (120, 8), 0.00042
+
+
+@dataclass
+class Finding:
+    """`state` is `read`, `sent` where nothing can be read back, or `failed`. Only a reading has the other fields."""
+
+    state: str
+    reason: str | None = None
+    nesting: bool | None = None
+    retrieval_type: str | None = None
+    documents: bool | None = None
+    tokens: bool | None = None
+    cost: bool | None = None
+
+
+@dataclass
+class Agreement:
+    """`unknown` are names that goldspan sends and the SDK lacks; `unmapped` are the SDK's that goldspan cannot read."""
+
+    sdk: str
+    unknown: list[str] = field(default_factory=list)
+    unmapped: list[str] = field(default_factory=list)
+
+
+def probe(backends: list[Backend], settings: PushSettings) -> dict[str, Finding]:
+    """Send one made-up trace to each backend, and read it back."""
+    attempts = [Attempt(backend, None, DEFAULT_PROJECT, _Probe().run) for backend in backends]
+    side_by_side([(attempt, settings.deadline) for attempt in attempts])
+    return {attempt.backend.name: attempt.result or Finding("failed", attempt.reason) for attempt in attempts}
+
+
+def check_vocabulary(name: str) -> Agreement:
+    try:
+        listed = sink_of(name).sdk_types()
+    except ImportError:
+        return Agreement("not installed")
+    if listed is None:
+        return Agreement("lists no types")
+    theirs, ours = set(listed), {to_backend(name, kind) for kind in SPAN_TYPES}
+    unknown = sorted(ours - theirs)
+    unmapped = sorted(kind for kind in theirs - ours if from_backend(name, kind) == "other")
+    return Agreement("differs" if unknown or unmapped else "agrees", unknown, unmapped)
+
+
+class _Probe:
+    def __init__(self) -> None:
+        trace_id, start = os.urandom(16).hex(), time.time_ns() - 10**9
+
+        def span(name: str, kind: SpanType, parent: Span | None, ms: tuple[int, int], **fields: Any) -> Span:
+            begin, end = (start + offset * 10**6 for offset in ms)
+            ids = trace_id, os.urandom(8).hex(), parent.span_id if parent else None
+            return Span(*ids, name, kind, begin, end, input=_QUESTION, surface="ask", **fields)
+
+        chunks: Any = [{"doc": f"rivers-{i}.md", "text": text, "score": 1 / i} for i, text in enumerate(_TEXTS, 1)]
+        usage = {"input_tokens": _TOKENS[0], "output_tokens": _TOKENS[1], "cost_usd": _COST}
+        root = span("goldspan-probe", "agent", None, (0, 900), output=_ANSWER)
+        search = span("search_docs", "retrieval", root, (10, 200), output=as_text(chunks))
+        embed = span("embed_question", "embedding", search, (20, 90))
+        # No price list knows this model, so a cost that comes back is the one that was sent.
+        generate = span("generate", "llm", root, (210, 890), output=_ANSWER, model="goldspan-probe", **usage)
+        self._trace = Trace([root, search, embed, generate])
+
+    def run(self, sink: Sink) -> Finding:
+        sink.open()
+        send(sink, TRACES, [self._trace])
+        for attempt in count():
+            if (seen := sink.read(self._trace)) is None:
+                break
+            if {span.name for span in seen} >= {span.name for span in self._trace.spans}:
+                return self._judge(seen)
+            sink.link.back_off(attempt + 1, "it accepted the trace, but does not show it")
+        return Finding("sent")
+
+    def _judge(self, seen: list[Seen]) -> Finding:
+        found, names = {span.name: span for span in seen}, {span.id: span.name for span in seen}
+        sent = {span.span_id: span.name for span in self._trace.spans}
+        search, generate = found["search_docs"], found["generate"]
+        return Finding(
+            "read",
+            nesting=all(
+                names.get(found[s.name].parent or "") == sent.get(s.parent_id or "") for s in self._trace.spans
+            ),
+            retrieval_type=search.type,
+            documents=all(text in str(search.output) for text in _TEXTS),
+            tokens=generate.tokens == sum(_TOKENS),
+            cost=abs(float(generate.cost or 0) - _COST) < 1e-9,
+        )

@@ -1,0 +1,145 @@
+"""The order of a push, and the rules of its dataset: the same for every backend."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from itertools import groupby
+
+from goldspan.schemas.runs import Run
+from goldspan.schemas.spec.push import PushSettings
+from goldspan.sinks.ledger import Ledger
+from goldspan.sinks.link import PushError
+from goldspan.sinks.payload import Experiment, Item, Trace, derive, item_of, trace_of, traces_of
+from goldspan.sinks.pending import TRACES, withheld
+from goldspan.sinks.sink import Sink, batches
+from goldspan.store import Store, database, datasets, reading, runs, segments
+
+_TRACES_READ_AT_ONCE = 2000
+
+
+def replay_run(sink: Sink, store: Store, run: Run, settings: PushSettings) -> str | None:
+    """Send what the destination lacks of a run, and return the run's page."""
+    lineage = list(_lineage(store, run))
+    means = {name: score.mean for name, score in run.summary.scores.items() if name in settings.scores}
+    # A rescoring with no gold file measures its parent's golds, and so is no newer than they are.
+    source = next((r for r in lineage if r.spec.golds or r.dataset.version != run.dataset.version), lineage[-1])
+    age = source.run_id if source.dataset.version == run.dataset.version else run.run_id
+    sink.open()
+    outdated = _upsert_dataset(sink, store, run, age, settings.content)
+    experiment = Experiment(run, means, lineage[-1].started_at - timedelta(days=1))
+    sink.experiment = experiment = replace(experiment, outdated=outdated)
+    if sink.begin(experiment):
+        sink.ledger.doubt(run.run_id)
+    last_ns = send(sink, run.run_id, traces_of(store, run, settings))
+    return sink.finish(experiment, last_ns)
+
+
+def replay_traces(sink: Sink, store: Store, settings: PushSettings) -> None:
+    """Send the spans outside runs that the destination lacks. It makes no request if there are none."""
+    files = derive([path.name for path in segments.paths(store)])
+    if sink.ledger.get(TRACES, "segments") == files:
+        return
+    if unsent := _unsent(store, sink.ledger):
+        sink.open()
+    for trace_ids in batches(unsent, _TRACES_READ_AT_ONCE):
+        spans = reading.spans(store, "trace_id in (select unnest(?::varchar[]))", [trace_ids], only=[])
+        traces = groupby(spans, lambda span: span.trace_id)
+        send(sink, TRACES, (trace_of(list(trace), settings.content) for _, trace in traces))
+    sink.ledger.put(TRACES, {"segments": files})
+
+
+def send(sink: Sink, scope: str, traces: Iterable[Trace]) -> int:
+    """Deliver the traces in batches, and return when the last of them began."""
+    last_ns = 0
+    limits = (lambda t: len(t.spans), sink.spans_per_batch), (lambda t: t.size, sink.size_per_batch)
+    for batch in batches(traces, sink.traces_per_batch, *limits):
+        last_ns = max(last_ns, *(trace.root.start_ns for trace in batch))
+        known = sink.ledger.deliveries(scope, [trace.id for trace in batch])
+        for trace in batch:
+            trace.delivery = known.get(trace.id, trace.delivery)
+        if unsent := [trace for trace in batch if trace.unsent]:
+            _send_spans(sink, unsent)
+        if unscored := [trace for trace in batch if trace.item and not trace.delivery.scored]:
+            sink.send_scores(unscored)
+            for trace in unscored:
+                trace.delivery.scored = True
+            sink.record(unscored)
+    return last_ns
+
+
+def _send_spans(sink: Sink, traces: list[Trace]) -> None:
+    held = sink.held(traces)
+    for trace in traces:
+        trace.delivery.spans |= held.intersection(span.span_id for span in trace.spans)
+
+    def mark(doubt: float | None) -> None:
+        for trace in traces:
+            trace.delivery.doubt = doubt
+        sink.record(traces)
+
+    if missing := [trace for trace in traces if trace.unsent]:
+        mark(time.time())
+        try:
+            sink.send_spans(missing)
+        except PushError as error:
+            if not error.in_flight:
+                mark(0)
+            raise
+    for trace in traces:
+        trace.delivery.spans |= {span.span_id for span in trace.spans}
+    mark(None)
+
+
+def _upsert_dataset(sink: Sink, store: Store, run: Run, age: str, content: bool) -> bool:
+    """Bring the remote dataset to this run's version. True if a later run has been there, whose version then stays."""
+    name, ledger = run.dataset.name, sink.ledger
+    if (remote := sink.open_dataset(name)) is None:
+        return False
+    ours, golds = f"items/{name}", datasets.read(store, run.dataset)
+    newest = ledger.get("newest", name) or {"age": ""}
+    outdated: bool = newest["age"] > age and newest["version"] != run.dataset.version
+    if newest["age"] <= age:
+        ledger.put("newest", {name: {"age": age, "version": run.dataset.version}})
+    items = [item_of(gold, content) for gold in golds]
+    # Claimed before they are sent, or a kill would leave items that no store may remove.
+    ledger.put(ours, dict.fromkeys(gold.id for gold in golds))
+    if outdated:
+        current = datasets.digests(store, name, newest["version"])
+        sink.put_retired([item for item in items if item.gold_id not in current and item.gold_id not in remote])
+        items = [item for item in items if item.gold_id in current]
+    # Without content there is nothing to correct an item with.
+    edits = content and not outdated
+    changed = (i for i in items if i.gold_id not in remote or (edits and remote[i.gold_id] != i.digest))
+    for batch in batches(changed, sink.items_per_batch, (_size, sink.size_per_batch)):
+        sink.put_items(batch)
+    if newest["age"] <= age and not run.spec.run.limit:
+        gone = sorted(ledger.keys(ours) - {gold.id for gold in golds})
+        for gold_ids in batches((gold_id for gold_id in gone if gold_id in remote), sink.items_per_batch):
+            sink.remove_items(gold_ids)
+        ledger.drop(ours, gone)
+    return outdated
+
+
+def _size(item: Item) -> int:
+    return len(f"{item.input}{item.expected}".encode()) + 200
+
+
+def _lineage(store: Store, run: Run) -> Iterator[Run]:
+    yield run
+    while run.parent and store.record(run.parent).exists():
+        yield (run := runs.load(store, run.parent))
+
+
+def _unsent(store: Store, ledger: Ledger) -> list[str]:
+    # A service's spans for a run's item arrive with no run id, but with the end of it in their trace id.
+    sql = """
+        select trace_id, count(distinct span_id) from store.loose
+        where trace_id[9:16] not in (select unnest(?::varchar[]))
+        group by trace_id having max(run_id) is null order by min(start_ns)"""
+    _, counts = database.query(store, sql, [[run_id[-8:] for run_id in runs.run_ids(store)]], only=[])
+    unsent, private = [], withheld(store)
+    for rows in batches(counts, _TRACES_READ_AT_ONCE):
+        known = ledger.deliveries(TRACES, [trace_id for trace_id, _ in rows])
+        unsent += [t for t, spans in rows if t not in private and (t not in known or len(known[t].spans) < spans)]
+    return unsent
