@@ -61,6 +61,7 @@ def evaluate(
         "run.concurrency": concurrency,
         "run.timeout": timeout,
         "run.limit": limit,
+        "score.use": scorers if all(isinstance(scorer, str) for scorer in scorers or ()) else None,
     }
     changes = {key: value for key, value in given.items() if value is not None} | dict(settings or {})
     if spec or golds is None:

@@ -61,6 +61,8 @@ def test_retrying_calls_only_the_failed_items():
     goldspan("run", "--golds", "golds.jsonl", "--pipeline", write_module(LOGGING), code=3)
     assert [m["gold_id"] for m in goldspan_json("show", "--cause", "pipeline_error")["misses"]] == ["q1", "q2"]
     Path("broken").unlink()
+    refused = goldspan("run", "--retry-failed", "latest", "--pipeline", "builtins:str", code=2)
+    assert "cannot be retried" in refused.stderr
     retried = goldspan_json("run", "--retry-failed", "latest")
     assert sorted(calls()[6:]) == ["question 1", "question 2"]
     assert retried["items"] == {"total": 6, "ok": 6, "failed": 0, "reused": 4}

@@ -55,17 +55,24 @@ def corpus_version(documents: list[Document]) -> str | None:
     return content.hexdigest()[:12] if documents else None
 
 
-def check_resumable(job: Job, run: Run) -> None:
+def check_unchanged(job: Job) -> None:
     """Half a run measured one way and half another would be a measurement of nothing."""
-    was, now = (_flat(spec.model_dump(exclude=_OPERATIONAL)) for spec in (run.spec, job.spec))
+    if job.resume:
+        run, verb, free = job.resume, "resumed", _OPERATIONAL
+    elif job.parent and job.reuse == "ok":
+        # A longer timeout is a usual reason to retry, and all items are scored afresh.
+        run, verb, free = job.parent, "retried", _OPERATIONAL | {"run": True, "score": True}
+    else:
+        return
+    was, now = (_flat(spec.model_dump(exclude=free)) for spec in (run.spec, job.spec))
     changed = [key for key in was | now if was.get(key) != now.get(key)]
-    if datasets.version_of(job.goldset.golds) != run.dataset.version:
+    if job.resume and datasets.version_of(job.goldset.golds) != run.dataset.version:
         changed.append("the golds")
     if corpus_version(job.goldset.documents) != run.corpus_version:
         changed.append("the corpus")
     if changed:
         raise BadInput(
-            f"Run {run.run_id} cannot be resumed, because this changed since it began: {', '.join(changed)}. "
+            f"Run {run.run_id} cannot be {verb}, because this changed since it began: {', '.join(changed)}. "
             "Undo that, or start a new run."
         )
 

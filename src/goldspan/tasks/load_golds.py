@@ -14,7 +14,7 @@ from goldspan.schemas.records import GoldSet, Output
 from goldspan.sinks import resolve_backends
 from goldspan.store import datasets
 from goldspan.tasks.job import Job
-from goldspan.tasks.lineage import check_resumable
+from goldspan.tasks.lineage import check_unchanged
 
 log = logging.getLogger("goldspan")
 
@@ -27,8 +27,7 @@ def load_golds(job: Job) -> None:
     if job.backends:
         log.info("The run will be pushed to %s.", ", ".join(backend.name for backend in job.backends))
     job.goldset = _golds(job)
-    if job.resume:
-        check_resumable(job, job.resume)
+    check_unchanged(job)
     job.gate = Gate(spec, job.store)
     lost, docs = frozenset(job.goldset.lost), doc_names(job.goldset.golds, [d.name for d in job.goldset.documents])
     job.scoring = Scoring(spec, scorers=job.scorers, lost=lost, docs=docs, cache=job.store.cache)
