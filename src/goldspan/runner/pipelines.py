@@ -1,4 +1,4 @@
-"""What answers the questions: the built-in agent, or the user's function."""
+"""What answers the questions: the built-in agent, or the user's function or service."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -11,6 +11,7 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Chunk, Document, Fields
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store
+from goldspan.tracing import capture
 
 
 @dataclass
@@ -40,6 +41,8 @@ def from_function(function: Callable[[Any], Any]) -> Pipeline:
         raise BadInput(f"The pipeline {name} must take the input as its one argument: {error}.") from None
     except ValueError:
         pass  # Some built-in callables have no signature.
+    capture.before_import()
+    capture.before_calls()
     return Pipeline(name, function)
 
 
@@ -52,7 +55,13 @@ def load_pipeline(
     progress: Callable[[int, int], None] | None = None,
 ) -> Pipeline:
     """Import the spec's pipeline, or build the agent's index."""
+    if spec.pipeline and "://" in spec.pipeline:
+        from goldspan.runner.service import Service
+
+        service = Service(spec.pipeline, spec.service)
+        return Pipeline(service.name, service.answer, settle=service.settle)
     if spec.pipeline:
+        capture.before_import()
         return from_function(load_callable(spec.pipeline, spec.root))
     if not documents:
         raise BadInput("Nothing can answer these golds. Give --corpus for the built-in agent, --pipeline or --outputs.")

@@ -3,14 +3,17 @@
 import os
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from goldspan.schemas import tables
 from goldspan.schemas.spans import Span
 from goldspan.store.files import table_writer
 from goldspan.store.layout import EMPTY, Store
+from goldspan.store.liveness import holding, is_live
 from goldspan.store.rows import span_row
 
+_SERVER = "serve-"
 _MERGE_AT = 32
 _SMALL_BYTES = 2**20
 
@@ -20,7 +23,17 @@ def append(store: Store, spans: Sequence[Span]) -> None:
     if spans:
         with table_writer(_new_path(store.create()), "spans") as write:
             write(tables.build("spans", map(span_row, spans)))
+        _sync(store)
         _merge(store)
+
+
+def receiving(store: Store) -> AbstractContextManager[None]:
+    """Let other processes know that a server is adding spans to this store."""
+    return holding(store, f"{_SERVER}{os.getpid()}")
+
+
+def is_received(store: Store) -> bool:
+    return any(is_live(store, path.stem) for path in (store.path / "locks").glob(f"{_SERVER}*.lock"))
 
 
 def paths(store: Store) -> list[Path]:
@@ -29,6 +42,16 @@ def paths(store: Store) -> list[Path]:
 
 def _new_path(store: Store) -> Path:
     return store.parquet("segments", f"{time.time_ns()}-{os.urandom(4).hex()}")
+
+
+def _sync(store: Store) -> None:
+    """A file's new name survives a power cut only once its folder is synced, which Windows does not offer."""
+    with suppress(OSError):
+        folder = os.open(store.path / "segments", os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def _merge(store: Store) -> None:
@@ -44,6 +67,7 @@ def _merge(store: Store) -> None:
             # Until the small files are gone their spans stand twice, which the views allow for.
             with table_writer(_new_path(store), "spans") as write:
                 write(pa.concat_tables(pq.ParquetFile(path).read() for path in small))
+            _sync(store)
             for path in small:
                 path.unlink()
     except Timeout:

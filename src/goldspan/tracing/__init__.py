@@ -1,6 +1,7 @@
 """Recording the steps of a pipeline as typed OpenTelemetry spans."""
 
+from goldspan.tracing.live import flush, ingest, register
 from goldspan.tracing.observe import observe
 from goldspan.tracing.step import Step, Trace, current_span, span
 
-__all__ = ["Step", "Trace", "current_span", "observe", "span"]
+__all__ = ["Step", "Trace", "current_span", "flush", "ingest", "observe", "register", "span"]

@@ -1,38 +1,161 @@
-"""What a retrieval step returned, as chunks."""
+"""What a retrieval step returned, as chunks. Shapes are recognised by their fields, so no library is imported."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, zip_longest
+from math import isfinite
+from numbers import Real
+from operator import attrgetter
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 from pydantic import TypeAdapter
 
 from goldspan.schemas.records import Chunk
 from goldspan.schemas.spans import Span
+from goldspan.tracing.values import clean, conceal, decode
 
 CHUNKS = TypeAdapter(list[Chunk])
 DOCUMENT_TYPES = ("retrieval", "reranker")
 
+_TEXT = (
+    "text",
+    "page_content",
+    "pageContent",
+    "content",
+    "document",
+    "chunk",
+    "chunk_text",
+    "passage",
+    "snippet",
+    "body",
+)
+# An id often names the chunk and not its document, so it comes after every other name.
+_NAME = (
+    "doc", "source", "file_path", "file_name", "filename", "path", "doc_id", "document_id", "ref_doc_id", "doc_uri",
+    "url", "uri",
+)  # fmt: skip
+_ID = ("id", "_id", "id_", "title")
+_SCORE = ("score", "_score", "relevance_score", "similarity")
+_INNER = ("node", "metadata", "meta", "payload", "_source", "properties", "entity")
+_LISTS = ("retrieved", "documents", "docs", "chunks", "results", "matches", "hits", "points", "source_nodes", "output")
+
 
 def as_chunks(value: Any) -> list[Chunk] | None:
-    """The documents that a value holds, or None if it is not shaped like documents."""
-    if not isinstance(value, list | tuple):
+    """The documents that a collection holds, or None if it is not shaped like one."""
+    try:
+        return _collection(value)
+    except Exception:  # A property of the user's object can raise anything.
         return None
-    chunks = []
-    for item in value:
-        if isinstance(item, str):
-            item = Chunk(text=item)
-        elif isinstance(item, Mapping):
-            item = Chunk.model_validate(item)
-        elif not isinstance(item, Chunk):
-            return None
-        chunks.append(item)
-    return chunks
 
 
 def encode_chunks(chunks: list[Chunk]) -> str:
     return CHUNKS.dump_json(chunks, exclude_none=True).decode()
 
 
+def encode_documents(value: Any) -> str | None:
+    """A retrieval's output: a JSON list of chunks. What cannot be read as documents is kept, but never as a list."""
+    if value is None:
+        return None
+    value = decode(value)
+    chunks = as_chunks(value)
+    if chunks is None:
+        chunks = as_chunks([value]) if value != "" else []
+    try:
+        return conceal({"value": value}) if chunks is None else encode_chunks(chunks)
+    except ValueError:
+        return conceal({"value": value})
+
+
 def retrieved_by(spans: list[Span]) -> list[Chunk] | None:
-    """What a trace retrieved, for a pipeline that does not return it; None if no step shows documents."""
-    found = [s.output for s in spans if s.span_type in DOCUMENT_TYPES and s.output and s.output.startswith("[")]
-    return CHUNKS.validate_json(found[-1]) if found else None
+    """What a trace retrieved, for a pipeline that does not return it; None if no step shows documents.
+
+    A step stands for those inside it, and a reranker for the retrievals before it. The rest are joined in order.
+    """
+    found = [s for s in spans if s.span_type in DOCUMENT_TYPES and s.output and s.output.startswith("[")]
+    if len(found) < 2:
+        return CHUNKS.validate_json(found[0].output or "") if found else None
+    parents, ids = {s.span_id: s.parent_id for s in spans}, {s.span_id for s in found}
+    steps = sorted((s for s in found if ids.isdisjoint(_ancestors(s, parents))), key=attrgetter("start_ns"))
+    last = max((i for i, s in enumerate(steps) if s.span_type == "reranker"), default=0)
+    chunks: list[Chunk] = []
+    for step in steps[last:]:
+        seen = {(chunk.doc, chunk.text) for chunk in chunks}
+        chunks += [c for c in CHUNKS.validate_json(step.output or "") if (c.doc, c.text) not in seen]
+    return chunks
+
+
+def _ancestors(span: Span, parents: dict[str, str | None]) -> Iterator[str]:
+    parent = span.parent_id
+    for _ in parents:  # Bounded, since ingested spans could name each other as parents.
+        if parent is None:
+            return
+        yield parent
+        parent = parents.get(parent)
+
+
+def _collection(value: Any) -> list[Chunk] | None:
+    if isinstance(value, list | tuple):
+        chunks = [item if type(item) is Chunk else _chunk(item) for item in value]
+        return chunks if all(chunks) else None  # type: ignore[return-value]
+    if value is None or isinstance(value, str):
+        return None
+    if isinstance(value, Mapping) and isinstance(value.get("ids"), list):
+        return _collection(_chroma_rows(value))
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):
+        return _collection(value.to_dict("records"))
+    inner = (_collection(held) for name in _LISTS if (held := _field(value, name)) is not None)
+    return next((chunks for chunks in inner if chunks is not None), None)
+
+
+def _chroma_rows(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    columns = [result.get(name) or [] for name in ("ids", "documents", "metadatas")]
+    # `query` gives a list for each query text, and `get` a single list.
+    if columns[0] and isinstance(columns[0][0], list):
+        columns = [list(chain.from_iterable(column)) for column in columns]
+    return [{"id": id, "text": text, "metadata": metadata} for id, text, metadata in zip_longest(*columns)]
+
+
+def _chunk(item: Any, score: Any = None) -> Chunk | None:
+    if isinstance(item, str):
+        return Chunk(text=clean(item))
+    if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Real):
+        return _chunk(*item)
+    if type(item) is dict and len(item) == 2 and type(item.get("doc")) is type(item.get("text")) is str and not score:
+        return Chunk(doc=clean(item["doc"]), text=clean(item["text"]))
+    places = [item]
+    for place in places:
+        if len(places) < 4:
+            places += [inner for name in _INNER if (inner := decode(_field(place, name))) is not None]
+    text = _first(places, _TEXT, str)
+    if text is None and hasattr(item, "get_content"):
+        text = item.get_content()
+    name = _first(places, _NAME, str | int | PurePath)
+    name = _first(places, _ID, str | int | UUID) if name is None else name
+    if text is None and name is None:
+        return None
+    score = _first(places, _SCORE, Real) if score is None else score
+    return Chunk(
+        doc="" if name is None else clean(str(name)),
+        text=clean(text or ""),
+        score=float(score) if score is not None and isfinite(score) else None,
+        start=_first(places, ("start",), int),
+        page=_first(places, ("page",), int),
+    )
+
+
+def _field(item: Any, name: str) -> Any:
+    if type(item) is dict or isinstance(item, Mapping):
+        return item.get(name)
+    try:
+        return getattr(item, name, None)
+    except ValueError:  # LlamaIndex's `text`, on a node that is not a text node
+        return None
+
+
+def _first(places: list[Any], names: tuple[str, ...], kind: Any) -> Any:
+    for place in places:
+        for name in filter(place.__contains__, names) if type(place) is dict else names:
+            if isinstance(value := _field(place, name), kind) and value != "":
+                return value
+    return None

@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+from goldspan.schemas.spans import Span
+
 
 @lru_cache(maxsize=4096)
 def cost_usd(model: str | None, input_tokens: int | None, output_tokens: int | None) -> float | None:
@@ -17,3 +19,14 @@ def cost_usd(model: str | None, input_tokens: int | None, output_tokens: int | N
         return float(calc_price(usage, model, provider_id=provider).total_price)
     except LookupError:
         return None
+
+
+def fill(span: Span) -> None:
+    """Give a span that states no cost the list price."""
+    if span.model and span.cost_usd is None:
+        span.cost_usd = cost_usd(span.model, span.input_tokens, span.output_tokens)
+
+
+def load() -> None:
+    """Read the table now, so that no measured call pays for it."""
+    cost_usd("gpt-4o-mini", 0, 0)

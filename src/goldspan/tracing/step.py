@@ -8,18 +8,24 @@ import os
 from collections.abc import Callable, Mapping
 from time import time_ns
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from weakref import WeakValueDictionary
 
 from opentelemetry import context, trace
 
-from goldspan.schemas.secrets import describe
+from goldspan.schemas.secrets import describe, redact
 from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType, Surface
-from goldspan.tracing.documents import DOCUMENT_TYPES, as_chunks, encode_chunks
-from goldspan.tracing.prices import cost_usd
-from goldspan.tracing.values import encode
+from goldspan.tracing import prices
+from goldspan.tracing.conventions import amount, count, read_attributes, type_of
+from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
+from goldspan.tracing.values import clean, conceal
+
+# Tells the gateway that its caller records the call too, and under which span id.
+SAME_SPAN_HEADER = "x-goldspan-span"
 
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+_CLOCK_SLACK_NS = 1_000_000
+_ITEM = context.create_key("goldspan-item")
 
 # A trace is here for as long as any context can still start a span in it.
 TRACES: "WeakValueDictionary[int, Trace]" = WeakValueDictionary()
@@ -27,6 +33,9 @@ TRACES: "WeakValueDictionary[int, Trace]" = WeakValueDictionary()
 
 class Trace:
     """The spans of one pipeline call. Those that end after it is closed go to `late`."""
+
+    # Where spans go that belong to no item, once the application has called `register`.
+    live: ClassVar[Callable[[list[Span]], None] | None] = None
 
     def __init__(
         self,
@@ -38,25 +47,36 @@ class Trace:
     ) -> None:
         self.trace_id = trace_id
         self.surface, self.run_id, self.gold_id = surface, run_id, gold_id
-        self.open: dict[Step, None] = {}
+        self.open: dict[str | None, Step] = {}
+        # The ids of the model calls that an instrumentor recorded.
+        self.automatic: set[str] = set()
+        self.closed = False
         self._late = late
         self._spans: list[Span] = []
-        self._closed = False
         TRACES[int(trace_id, 16)] = self
 
     def add(self, span: Span) -> None:
         span.surface, span.run_id, span.gold_id = self.surface, self.run_id, self.gold_id
         self._spans.append(span)
-        if self._closed and (spans := self._take()):
+        if self.closed and (spans := self._take()):
             self._late(spans)
+
+    def add_finished(self, span: Span) -> None:
+        """Add a span that its caller timed. It takes the place of an instrumentor's span of the same call."""
+        start, end = span.start_ns - _CLOCK_SLACK_NS, span.end_ns + _CLOCK_SLACK_NS
+        calls = [s for s in self._spans if s.span_id in self.automatic and s.span_type == span.span_type]
+        if inside := [call for call in calls if start <= call.start_ns and call.end_ns <= end]:
+            self._spans.remove(call := max(inside, key=lambda call: call.end_ns - call.start_ns))
+            _lend(call, span)
+        self.add(span)
 
     def close(self, unfinished: str | None = None) -> list[Span]:
         """The spans so far. With `unfinished`, steps that are still open end now, failed with that message."""
         if unfinished:
-            for step in reversed(list(self.open)):
+            for step in reversed(list(self.open.values())):
                 step.fail(unfinished)
                 step.end()
-        self._closed = True
+        self.closed = True
         return self._take()
 
     def _take(self) -> list[Span]:
@@ -72,6 +92,12 @@ class Trace:
 class Step(trace.Span):
     """A span being recorded. As a context manager it is the current span, and records an exception that leaves it."""
 
+    # The step that takes this one's usage, in place of a second span for the same model call.
+    host: "Step | None" = None
+    # The calls that this step hosts, added up.
+    _calls: Span | None = None
+    _token: Any = None
+
     def __init__(
         self, owner: Trace | None, parent_id: str | None, name: str, type: SpanType, start_ns: int | None = None
     ) -> None:
@@ -79,9 +105,8 @@ class Step(trace.Span):
         trace_id = owner.trace_id if owner else "0" * 32
         # Ids come from the system, because user code that seeds `random` would repeat them.
         self.record = Span(trace_id, os.urandom(8).hex(), parent_id, name, type, start_ns or time_ns(), 0)
-        self._token: Any = None
         if owner:
-            owner.open[self] = None
+            owner.open[self.record.span_id] = self
 
     @property
     def start_ns(self) -> int:
@@ -91,15 +116,31 @@ class Step(trace.Span):
     def start_ns(self, start_ns: int) -> None:
         self.record.start_ns = start_ns
 
+    @property
+    def attributes(self) -> Mapping[str, Any]:
+        return self.record.attributes
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def span_type(self) -> SpanType:
+        return type_of(self.attributes) if self.record.span_type == "other" else self.record.span_type
+
+    @property
+    def traceparent(self) -> str:
+        """The W3C header that puts another process's spans under this one."""
+        return f"00-{self.record.trace_id}-{self.record.span_id}-01"
+
     def set_input(self, value: Any) -> None:
         if self.is_recording():
-            self.record.input = encode(value)
+            self.record.input = conceal(value, argument=True)
 
     def set_output(self, value: Any) -> None:
         """For a retrieval or a reranker, the value is read as its documents."""
         if self.is_recording():
-            chunks = as_chunks(value) if self.record.span_type in DOCUMENT_TYPES else None
-            self.record.output = encode(value) if chunks is None else encode_chunks(chunks)
+            self.record.output = encode_documents(value) if self.span_type in DOCUMENT_TYPES else conceal(value)
 
     def set_usage(
         self,
@@ -111,25 +152,38 @@ class Step(trace.Span):
     ) -> None:
         """Without a cost, the model's list price is used."""
         record = self.record
-        record.model, record.cost_usd = model, cost_usd
-        record.input_tokens, record.output_tokens = input_tokens, output_tokens
+        record.model, record.cost_usd = model and clean(str(model)), amount(cost_usd)
+        record.input_tokens, record.output_tokens = count(input_tokens), count(output_tokens)
 
     def fail(self, message: str) -> None:
         if self.is_recording():
             self.record.status, self.record.error = "error", message
 
     def end(self, end_time: int | None = None) -> None:
-        if self.owner is None or self.owner.open.pop(self, True):
+        record, owner, host = self.record, self.owner, self.host
+        if owner is None or owner.open.pop(record.span_id, None) is None:
             return
-        record = self.record
-        record.end_ns = end_time or time_ns()
-        if record.model and record.cost_usd is None:
-            record.cost_usd = cost_usd(record.model, record.input_tokens, record.output_tokens)
-        self.owner.add(record)
+        record.end_ns = max(end_time or time_ns(), record.start_ns)
+        if record.attributes:
+            read_attributes(record)
+        if self._calls:
+            _lend(self._calls, record)
+        prices.fill(record)
+        if host and host.is_recording():
+            host._calls = _sum(host._calls, record)
+        elif host and not owner.closed and host.record.input_tokens is None:
+            # The step returned a stream, which has only now been read to its end.
+            _lend(record, host.record)
+            host.record.end_ns, host.record.output = record.end_ns, record.output
+        else:
+            owner.add(record)
 
     def __enter__(self) -> Self:
         if self.owner:
-            self._token = context.attach(trace.set_span_in_context(self))
+            inside = trace.set_span_in_context(self)
+            if self.record.parent_id is None and not self.owner.closed:
+                inside = context.set_value(_ITEM, self, inside)
+            self._token = context.attach(inside)
         return self
 
     def __exit__(
@@ -137,7 +191,7 @@ class Step(trace.Span):
     ) -> None:
         if self.owner:
             context.detach(self._token)
-            if error is not None:
+            if error is not None and kind is not GeneratorExit:
                 self.fail(describe(error))
             self.end()
 
@@ -148,23 +202,28 @@ class Step(trace.Span):
         return self.owner is not None and not self.record.end_ns
 
     def set_attribute(self, key: str, value: Any) -> None:
-        self.record.attributes[key] = value
+        if not self.record.end_ns:
+            self.record.attributes[key] = value
 
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
-        self.record.attributes.update(attributes)
+        if not self.record.end_ns:
+            self.record.attributes.update(attributes)
 
     def add_event(self, name: str, attributes: Any = None, timestamp: int | None = None) -> None:
-        event = {"name": name, "time_ns": timestamp or time_ns(), "attributes": dict(attributes or {})}
-        self.record.attributes.setdefault("events", []).append(event)
+        if not self.record.end_ns:
+            add_event(self.record, name, attributes or {}, timestamp or time_ns())
+
+    def add_link(self, context: trace.SpanContext, attributes: Any = None) -> None:
+        self.add_event("link", {"trace_id": f"{context.trace_id:032x}", "span_id": f"{context.span_id:016x}"})
 
     def update_name(self, name: str) -> None:
-        self.record.name = name
+        self.record.name = clean(str(name))
 
     def set_status(self, status: trace.Status | trace.StatusCode, description: str | None = None) -> None:
         if isinstance(status, trace.Status):
-            status, description = status.status_code, status.description
+            description, status = status.description, status.status_code
         if status is trace.StatusCode.ERROR:
-            self.fail(description or "error")
+            self.fail(clean(redact(description or "error")))
 
     def record_exception(
         self, exception: BaseException, attributes: Any = None, timestamp: int | None = None, escaped: bool = False
@@ -172,13 +231,54 @@ class Step(trace.Span):
         self.add_event("exception", {"exception.message": describe(exception), **(attributes or {})}, timestamp)
 
 
-def current_parent() -> tuple[Trace | None, str | None]:
+def add_event(span: Span, name: str, attributes: Mapping[str, Any], time_ns: int) -> None:
+    held = dict(attributes)
+    if name == "exception":
+        held = {key: redact(value) if isinstance(value, str) else value for key, value in held.items()}
+    if not isinstance(span.attributes.get("events"), list):
+        span.attributes["events"] = []
+    span.attributes["events"].append({"name": name, "time_ns": time_ns, "attributes": held})
+
+
+def _lend(call: Span, host: Span) -> None:
+    """Fill in what the host does not say itself."""
+    if host.input_tokens is None and host.output_tokens is None:
+        host.input_tokens, host.output_tokens = call.input_tokens, call.output_tokens
+        host.cost_usd = call.cost_usd if host.cost_usd is None else host.cost_usd
+    host.model, host.input = host.model or call.model, host.input or call.input
+    host.output = call.output if host.output is None else host.output
+
+
+def _sum(earlier: Span | None, call: Span) -> Span:
+    for name in ("input_tokens", "output_tokens", "cost_usd") if earlier else ():
+        if (before := getattr(earlier, name)) is not None:
+            setattr(call, name, before + (getattr(call, name) or 0))
+    return call
+
+
+def live_trace(trace_id: int) -> Trace | None:
+    """A trace outside any item, whose spans are handed over as they end. An id of zero starts a new one."""
+    if Trace.live is None:
+        return None
+    owner = Trace(f"{trace_id:032x}" if trace_id else os.urandom(16).hex(), Trace.live)
+    owner.closed = True
+    return owner
+
+
+def current_parent(within: context.Context | None = None) -> tuple[Trace | None, str | None]:
     """The trace that a new span would join, and its parent's id. No trace means that nothing is recording."""
-    parent = trace.get_current_span()
-    if type(parent) is Step:
+    parent = trace.get_current_span(within)
+    if type(parent) is Step and parent.owner:
         return parent.owner, parent.record.span_id
     ids = parent.get_span_context()
-    return TRACES.get(ids.trace_id), f"{ids.span_id:016x}" if ids.is_valid else None
+    parent_id = f"{ids.span_id:016x}" if ids.is_valid else None
+    if parent_id and (owner := TRACES.get(ids.trace_id)):
+        return owner, parent_id
+    item: Any = context.get_value(_ITEM)
+    if item:
+        # The user's code has started a trace of its own, which is still this item's work.
+        return item.owner, parent_id if parent_id in item.owner.open else item.record.span_id
+    return live_trace(ids.trace_id), parent_id
 
 
 def check_type(type: str) -> None:
@@ -189,7 +289,7 @@ def check_type(type: str) -> None:
 def span(name: str, *, type: SpanType = "chain", input: Any = None, start_ns: int | None = None) -> Step:
     """Record part of a function: `with span("search", type="retrieval") as s: s.set_output(documents)`."""
     check_type(type)
-    step = Step(*current_parent(), name, type, start_ns)
+    step = Step(*current_parent(), clean(str(name)), type, start_ns)
     step.set_input(input)
     return step
 
@@ -197,4 +297,7 @@ def span(name: str, *, type: SpanType = "chain", input: Any = None, start_ns: in
 def current_span() -> Step:
     """The innermost step; where there is none, one that records nothing."""
     current = trace.get_current_span()
-    return current if isinstance(current, Step) else Step(None, None, "", "other")
+    if type(current) is Step:
+        return current
+    owner, span_id = current_parent()
+    return (owner and owner.open.get(span_id)) or Step(None, None, "", "other")

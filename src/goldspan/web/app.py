@@ -1,31 +1,72 @@
 """The server: its routes, its socket and its life."""
 
+import asyncio
 import socket
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
 
+from goldspan.schemas import tables
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec import Spec
-from goldspan.store import Store
-from goldspan.web import pages
-from goldspan.web.guard import Guard, is_loopback
+from goldspan.store import Store, segments
+from goldspan.tracing import prices
+from goldspan.tracing.outbox import Outbox
+from goldspan.web import pages, receiver
+from goldspan.web.gateway import Gateway
+from goldspan.web.guard import Guard, is_loopback, refusal
+
+_LINGER_SECONDS = 0.1
 
 
 def create_app(store: Store, spec: Spec, *, token: str | None = None, upstream: str | None = None) -> Starlette:
+    outbox = Outbox(partial(segments.append, store), _LINGER_SECONDS)
+    gateway = Gateway(upstream, outbox)
     store.create()
-    return Starlette(routes=pages.routes(store, spec), middleware=[Middleware(Guard, token)])
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        with segments.receiving(store):
+            if upstream:
+                # Loaded now, or they would stall the first calls.
+                tables.check("spans", tables.build("spans", []))
+                prices.load()
+            async with gateway.connected():
+                yield
+            await asyncio.to_thread(outbox.flush)
+
+    return Starlette(
+        routes=[*receiver.routes(outbox), *gateway.routes(), *pages.routes(store, spec)],
+        middleware=[Middleware(Guard, token)],
+        exception_handlers={HTTPException: _refuse},
+        lifespan=lifespan,
+    )
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    if request.scope["path"].startswith("/v1/"):
+        return refusal(error.status_code, error.detail)
+    return PlainTextResponse(error.detail, error.status_code, error.headers)
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
     if not token and not is_loopback(host):
         raise BadInput(f"Other machines could reach {host or 'this address'}. Set GOLDSPAN_TOKEN, or leave --host out.")
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise BadInput(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port.") from None
+    # Connections inherit this. Without it a reply's second write can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def run(app: Starlette, listener: socket.socket, ready: Callable[[str], None]) -> None:

@@ -1,0 +1,166 @@
+"""A pipeline behind a URL: each input is a POST that carries the item's `traceparent`."""
+
+import asyncio
+import copy
+import logging
+import os
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import orjson
+
+from goldspan.runner.http import check_url, open_session
+from goldspan.runner.outputs import MalformedOutput
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Fields
+from goldspan.schemas.spec.service import ServiceSettings
+from goldspan.store import Store, database, segments
+from goldspan.tracing import current_span
+from goldspan.tracing.values import HIDDEN
+
+log = logging.getLogger("goldspan")
+
+_ABSENT: Any = object()
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 0.4
+# A gateway's span comes at once, and says nothing of the service's own, which its exporter holds back.
+_PARENTS = "select distinct parent_id from store.loose where attributes not like '%\"goldspan.gateway\"%'"
+
+
+class ServiceError(Exception):
+    """The runner reads `status` and `headers` to back off after a 429."""
+
+    def __init__(self, message: str, response: aiohttp.ClientResponse) -> None:
+        super().__init__(message)
+        self.status, self.headers = response.status, response.headers
+
+
+class Service:
+    def __init__(self, url: str, settings: ServiceSettings) -> None:
+        check_url(url, "The pipeline")
+        address = urlsplit(url)
+        self.name = address.netloc + address.path
+        self._url, self._settings = url, settings
+        self._secrets: list[str] = []
+        self._headers = {"content-type": "application/json"}
+        self._headers |= {name.lower(): self._header(name, source) for name, source in settings.headers.items()}
+        self._sessions: dict[object, tuple[aiohttp.ClientSession, object]] = {}
+        self._roots: dict[str, str] = {}
+        self._reached = False
+
+    async def answer(self, input: str | Fields) -> Any:
+        root, session = current_span(), await self._session()
+        headers = self._headers | {"traceparent": root.traceparent}
+        try:
+            # A redirect could take the headers to another host.
+            async with session.post(self._url, data=self._body(input), headers=headers, allow_redirects=False) as reply:
+                body = await reply.read()
+        except aiohttp.ClientConnectorError as error:
+            if self._reached:
+                raise
+            raise BadInput(f"Cannot reach {self.name}: {error.strerror}. Is the service running?") from None
+        if reply.status == 401 and not self._reached:
+            raise BadInput(f"{self.name} answered 401. Name its key's variable under [service.headers].")
+        self._reached = True
+        if reply.status >= 300:
+            said = body.decode(errors="replace")
+            for secret in self._secrets:
+                said = said.replace(secret, HIDDEN)
+            raise ServiceError(f"{self.name} answered {reply.status}: {' '.join(said.split())[:300]}", reply)
+        self._roots[root.record.trace_id] = root.record.span_id
+        return self._output(await reply.text(errors="replace") if reply.content_type == "text/plain" else None, body)
+
+    def settle(self, store: Store, trace_ids: list[str]) -> None:
+        """Wait until each answered call has a span under its root: the service's outermost span is its last to end."""
+        missing = {self._roots.pop(trace_id) for trace_id in trace_ids if trace_id in self._roots}
+        if not missing or not segments.is_received(store):
+            return
+        calls, seen = len(missing), None
+        deadline = (changed := time.monotonic()) + self._settings.wait
+        while (now := time.monotonic()) < deadline and (missing or now - changed < _QUIET_SECONDS):
+            if missing and (files := segments.paths(store)) != seen:
+                missing -= {parent for (parent,) in database.query(store, _PARENTS, only=[])[1]}
+                seen, changed = files, time.monotonic()
+            time.sleep(_POLL_SECONDS)
+        if missing and self._settings.wait:
+            log.info(
+                "The service's spans for %d of %d calls had not come after %g s (service.wait). "
+                "Any that come later still join their items in the store.",
+                *(len(missing), calls, self._settings.wait),
+            )
+
+    def _header(self, name: str, source: str) -> str:
+        scheme, _, variable = source.rpartition(" ")
+        value = os.environ.get(variable.removeprefix("$"), "").strip()
+        if not value or not value.isprintable():
+            raise BadInput(f"service.headers.{name} names {variable}, which is not set to one line of text.")
+        self._secrets.append(value.rpartition(" ")[2])
+        return f"{scheme} {value}".lstrip()
+
+    def _body(self, input: str | Fields) -> bytes:
+        body = copy.deepcopy(self._settings.body)
+        if not self._settings.input:
+            return orjson.dumps(body | input if isinstance(input, dict) else input)
+        *outer, last = self._settings.input.split(".")
+        place: Any = body
+        try:
+            for key in outer:
+                place = place[int(key)] if isinstance(place, list) else place.setdefault(key, {})
+            place[int(last) if isinstance(place, list) else last] = input
+        except (AttributeError, IndexError, TypeError, ValueError):
+            raise BadInput(f"service.input is {self._settings.input}, for which service.body has no place.") from None
+        return orjson.dumps(body)
+
+    def _output(self, text: str | None, body: bytes) -> Any:
+        settings = self._settings
+        try:
+            reply = orjson.loads(body)
+        except ValueError:
+            if text is None:
+                raise MalformedOutput("answer: the response is neither JSON nor text/plain") from None
+            return text
+        if not isinstance(reply, dict | list):
+            return text or str(reply or "")
+        output = {"answer": _dig(reply, settings.answer), "retrieved": _dig(reply, settings.retrieved)}
+        absent = [key for key, value in output.items() if value is _ABSENT]
+        for key in absent:
+            # A field that the spec names must be there, and so must one of the two.
+            if len(absent) == 2 or getattr(settings, key) != key:
+                held = f"has {', '.join(reply)}" if isinstance(reply, dict) else "is a list"
+                raise MalformedOutput(
+                    f"{key}: no {getattr(settings, key)} in the response, which {held}. See [service]."
+                )
+            del output[key]
+        if isinstance(output.get("retrieved"), list) and (settings.doc or settings.text):
+            output["retrieved"] = [self._document(item) for item in output["retrieved"]]
+        return output
+
+    def _document(self, item: Any) -> Any:
+        named = {key: _dig(item, path) for key in ("doc", "text") if (path := getattr(self._settings, key))}
+        if absent := [key for key, value in named.items() if value is _ABSENT]:
+            raise MalformedOutput(f"retrieved: a document has no {getattr(self._settings, absent[0])}")
+        return (item if isinstance(item, dict) else {}) | named
+
+    async def _session(self) -> aiohttp.ClientSession:
+        if (loop := asyncio.get_running_loop()) not in self._sessions:
+            lifetime = _lifetime(self._url)
+            self._sessions[loop] = await anext(lifetime), lifetime
+        return self._sessions[loop][0]
+
+
+async def _lifetime(url: str) -> AsyncIterator[aiohttp.ClientSession]:
+    """The loop closes a generator that is no longer held, and so the session."""
+    async with open_session(url, keepalive=1) as session:
+        yield session
+
+
+def _dig(value: Any, path: str) -> Any:
+    try:
+        for key in path.split(".") if path else ():
+            value = value[int(key) if isinstance(value, list) else key]
+    except (LookupError, TypeError, ValueError):
+        return _ABSENT
+    return value

@@ -1,0 +1,139 @@
+"""Reading a span's type, model, usage and content from OpenInference, `gen_ai.*`, MLflow and Langfuse attributes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
+from goldspan.schemas.vocabulary import from_backend
+from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
+from goldspan.tracing.values import clean, conceal, conceal_attributes, decode
+
+_KINDS = {
+    "openinference.span.kind": "openinference",
+    "mlflow.spanType": "mlflow",
+    "langfuse.observation.type": "langfuse",
+}
+_OWN = "goldspan.span_type"
+_OPERATION = ("gen_ai.operation.name", "llm.request.type", "traceloop.span.kind")
+_OPERATIONS: dict[str, SpanType] = {
+    **{kind: kind for kind in SPAN_TYPES},
+    "chat": "llm", "completion": "llm", "text_completion": "llm", "generate_content": "llm", "embeddings": "embedding",
+    "rerank": "reranker", "execute_tool": "tool", "invoke_agent": "agent", "create_agent": "agent",
+    "invoke_workflow": "workflow",
+}  # fmt: skip
+
+_MODEL = (
+    "llm.model_name", "embedding.model_name", "reranker.model_name", "gen_ai.response.model", "gen_ai.request.model",
+    "langfuse.observation.model.name", "mlflow.llm.model",
+)  # fmt: skip
+_INPUT = (
+    "input.value", "mlflow.spanInputs", "langfuse.observation.input", "gen_ai.input.messages", "gen_ai.prompt",
+    "gen_ai.retrieval.query.text", "gen_ai.tool.call.arguments", "traceloop.entity.input", "reranker.query",
+)  # fmt: skip
+_OUTPUT = (
+    "gen_ai.retrieval.documents", "output.value", "mlflow.spanOutputs", "langfuse.observation.output",
+    "gen_ai.output.messages", "gen_ai.completion", "gen_ai.tool.call.result", "traceloop.entity.output",
+)  # fmt: skip
+_INPUT_TOKENS = ("llm.token_count.prompt", "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
+_OUTPUT_TOKENS = ("llm.token_count.completion", "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+_USAGE = ("mlflow.chat.tokenUsage", "langfuse.observation.usage_details")
+_COST = (
+    "goldspan.cost_usd",
+    "llm.cost.total",
+    "gen_ai.usage.cost",
+    "mlflow.llm.cost",
+    "langfuse.observation.cost_details",
+)
+# They describe the vendor's own copy of the span, and would mislead a backend that it is pushed to.
+_BOOKKEEPING = ("mlflow.traceRequestId", "mlflow.experimentId", "input.mime_type", "output.mime_type", _OWN, *_KINDS)
+_NUMBERED = re.compile(r"(\d{1,9})\.(?:document\.)?(.+)")
+_MOST_TOKENS = 2**53
+
+
+def type_of(attributes: Mapping[str, Any]) -> SpanType:
+    if _OWN in attributes and (own := _OPERATIONS.get(str(attributes[_OWN]))):
+        return own
+    for key, backend in _KINDS.items():
+        if key in attributes and (kind := from_backend(backend, str(attributes[key]).strip('"'))) != "other":
+            return kind
+    for key in _OPERATION:
+        if key in attributes and (named := _OPERATIONS.get(str(attributes[key]).lower())):
+            return named
+    untyped = not any(key in attributes for key in (*_KINDS, *_OPERATION))
+    return "llm" if untyped and "gen_ai.request.model" in attributes else "other"
+
+
+def read_attributes(span: Span) -> None:
+    """Move what the attributes say into the fields that are still empty, and hide keys in the rest."""
+    held = span.attributes
+    untyped = span.span_type == "other"
+    if untyped:
+        span.span_type = type_of(held)
+    if (model := _take(held, _MODEL)) and not span.model:
+        span.model = clean(str(model))
+    _read_usage(span)
+    given = _take(held, _INPUT) or _numbered(held, "gen_ai.prompt.") or None
+    span.input = span.input or conceal(given, argument=True)
+    output = _take(held, _OUTPUT)
+    if span.span_type in DOCUMENT_TYPES:
+        listed = _numbered(held, "retrieval.documents.") or _numbered(held, "reranker.output_documents.")
+        if untyped or span.output is None:
+            span.output = encode_documents(listed or span.output or output)
+    elif span.output is None:
+        span.output = conceal(_numbered(held, "gen_ai.completion.") or output)
+    for key in _BOOKKEEPING:
+        held.pop(key, None)
+    conceal_attributes(held)
+
+
+def tokens_of(usage: Any) -> tuple[int | None, int | None]:
+    """The input and output tokens of a usage object, under any of the names that APIs give them."""
+    if not isinstance(usage, Mapping):
+        return None, None
+    read, written = ("input_tokens", "prompt_tokens", "input"), ("output_tokens", "completion_tokens", "output")
+    return count(_take(dict(usage), read)), count(_take(dict(usage), written))
+
+
+def amount(value: Any) -> float | None:
+    """A number that can be stored and summed, or None."""
+    try:
+        return number if 0 <= (number := float(value)) < _MOST_TOKENS else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def count(value: Any) -> int | None:
+    return None if (number := amount(value)) is None else int(number)
+
+
+def _read_usage(span: Span) -> None:
+    held = span.attributes
+    tokens = count(_take(held, _INPUT_TOKENS)), count(_take(held, _OUTPUT_TOKENS))
+    usage = decode(_take(held, _USAGE))
+    if span.input_tokens is None and span.output_tokens is None:
+        span.input_tokens, span.output_tokens = tokens if tokens != (None, None) else tokens_of(usage)
+    cost = decode(_take(held, _COST))
+    if isinstance(cost, dict):
+        cost = cost.get("total", cost.get("total_cost", sum(amount(part) or 0 for part in cost.values())))
+    if span.cost_usd is None and cost is not None:
+        span.cost_usd = amount(cost)
+
+
+def _take(held: dict[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if key in held:
+            value = held.pop(key)
+            # MLflow encodes every value as JSON, texts too.
+            return decode(value) if key.startswith("mlflow.") and value != "null" else value
+    return None
+
+
+def _numbered(held: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """Take out a list that was flattened into `prefix.0.field`, `prefix.1.field` and so on."""
+    items: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+    for key in [key for key in held if str(key).startswith(prefix)]:
+        if match := _NUMBERED.fullmatch(key, len(prefix)):
+            items[int(match[1])][match[2]] = held.pop(key)
+    return [items[position] for position in sorted(items)]

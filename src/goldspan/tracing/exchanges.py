@@ -1,0 +1,68 @@
+"""One request to the OpenAI API and its reply, as the content of a span."""
+
+from typing import Any
+
+from goldspan.schemas.spans import Span
+from goldspan.tracing import prices
+from goldspan.tracing.conventions import tokens_of
+from goldspan.tracing.values import clean, conceal, decode
+
+
+def read_exchange(span: Span, request: str, reply: str, streamed: bool) -> None:
+    """Fill in the model, the tokens, the input and the output. Text that is not the API's JSON is kept as it came."""
+    asked = decode(request)
+    answered = _assemble(reply) if streamed else decode(reply)
+    span.input = conceal(request)
+    if isinstance(asked, dict) and asked.get("model"):
+        span.model = clean(str(asked["model"]))
+    if isinstance(answered, dict):
+        span.model = clean(str(answered["model"])) if answered.get("model") else span.model
+        span.input_tokens, span.output_tokens = tokens_of(answered.get("usage"))
+        if error := answered.get("error"):
+            said = error.get("message", error) if isinstance(error, dict) else error
+            span.status, span.error = "error", clean(f"{span.error}: {said}" if span.error else str(said))
+        if span.span_type == "embedding" and isinstance(answered.get("data"), list):
+            answered["data"] = f"<{len(answered['data'])} vectors>"
+    span.output = conceal(answered) or None
+    prices.fill(span)
+
+
+def _assemble(stream: str) -> Any:
+    """The reply that a stream of server-sent events adds up to."""
+    lines = (line[5:].strip() for line in stream.split("\n") if line.startswith("data:"))
+    events = [event for event in map(decode, lines) if isinstance(event, dict)]
+    whole: dict[str, Any] = {}
+    choices: dict[Any, dict[str, Any]] = {}
+    try:
+        for event in events:
+            if "type" in event and "choices" not in event:  # The responses API sends the whole reply again at the end.
+                whole = event.get("response") or whole
+                if event["type"] == "response.output_text.delta":
+                    whole["output_text"] = whole.get("output_text", "") + event["delta"]
+                elif event["type"] == "error":
+                    whole["error"] = event.get("error") or event
+                continue
+            whole |= {key: value for key, value in event.items() if value and key != "choices"}
+            for choice in event.get("choices") or ():
+                held = choices.setdefault(choice.get("index", 0), {"message": {}})
+                _extend(held["message"], choice.get("delta") or {})
+                held["finish_reason"] = choice.get("finish_reason") or held.get("finish_reason")
+    except (AttributeError, KeyError, TypeError):
+        return stream
+    return whole | {"choices": list(choices.values())} if choices else whole or stream
+
+
+def _extend(held: dict[str, Any], delta: dict[str, Any]) -> None:
+    for key, value in delta.items():
+        if isinstance(value, dict):
+            _extend(held.setdefault(key, {}), value)
+        elif key == "tool_calls":
+            calls = held.setdefault(key, [])
+            for part in value or ():
+                if not (same := [call for call in calls if call.get("index") == part.get("index")]):
+                    calls += (same := [{}])
+                _extend(same[0], part)
+        elif isinstance(value, str) and key not in ("role", "id", "type"):
+            held[key] = held.get(key, "") + value
+        elif value is not None:
+            held[key] = value

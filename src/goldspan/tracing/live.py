@@ -1,0 +1,137 @@
+"""Tracing outside an evaluation: `register`, `ingest` and `flush`."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import context
+
+from goldspan.schemas.errors import BadInput, GoldspanError
+from goldspan.schemas.spans import Span
+from goldspan.tracing.capture import before_calls
+from goldspan.tracing.step import Trace, current_parent
+from goldspan.tracing.values import encode
+
+if TYPE_CHECKING:
+    from goldspan.tracing.outbox import Outbox
+
+StorePath = str | os.PathLike[str]
+
+_SENT = [field.name for field in fields(Span) if field.name not in ("surface", "run_id", "gold_id", "self_ms")]
+_REQUEST_BYTES = 4 * 2**20
+_TIMEOUT = 10
+
+_outboxes: dict[object, Outbox] = {}
+_registered: Outbox | None = None
+_lock = threading.Lock()
+
+
+def register(*, store: StorePath | None = None, endpoint: str | None = None, token: str | None = None) -> None:
+    """Record this application's spans, in a store or through the `goldspan serve` at `endpoint`.
+
+    With neither, it takes `GOLDSPAN_ENDPOINT`, then `GOLDSPAN_STORE`, then `.goldspan` in the working directory.
+    Spans are written in the background and at exit. Those of an evaluation's items still go to their run.
+    """
+    global _registered
+    _registered = _outbox(store, endpoint, token)
+    Trace.live = _registered.put
+    before_calls()
+
+
+def ingest(
+    spans: Iterable[Mapping[str, Any]] | Mapping[str, Any],
+    *,
+    wait: bool = True,
+    trace_id: str | None = None,
+    store: StorePath | None = None,
+    endpoint: str | None = None,
+    token: str | None = None,
+) -> str:
+    """Record work that has already finished, and return its trace id. Inside a trace, it joins the current span.
+
+    Each span is a dict with `name`, `type`, `start` and `end`. Malformed spans raise `BadInput`. With `wait`, they
+    are on disk when this returns, or it raises. Without, they are buffered, and any that are lost are counted by
+    `flush` and logged.
+    """
+    from goldspan.tracing.finished import check_trace_id, read_finished
+
+    owner, parent_id = current_parent()
+    if trace_id is None:
+        trace_id = owner.trace_id if owner else os.urandom(16).hex()
+    trace_id = check_trace_id(trace_id)
+    if owner is None or owner.trace_id != trace_id:
+        owner = parent_id = None
+    read = read_finished([spans] if isinstance(spans, Mapping) else spans, trace_id, parent_id)
+    if owner and owner.surface != "live" and all(span.trace_id == trace_id for span in read):
+        # They are the item's, and reach the disk with it.
+        for span in read:
+            owner.add_finished(span)
+        if not (store or endpoint):
+            return trace_id
+    outbox = _registered if _registered and not (store or endpoint) else _outbox(store, endpoint, token)
+    if not wait:
+        outbox.put(read)
+    elif error := outbox.submit(read).exception():
+        raise GoldspanError(f"{len(read):,} spans were not stored: {error}") from error
+    return read[0].trace_id
+
+
+def flush() -> int:
+    """Wait for the buffered spans to be written, and return how many this process has dropped."""
+    return sum(outbox.flush() for outbox in list(_outboxes.values()))
+
+
+def _outbox(path: StorePath | None, endpoint: str | None, token: str | None) -> Outbox:
+    from goldspan.store import Store, segments
+    from goldspan.tracing.outbox import Outbox
+
+    if path and endpoint:
+        raise BadInput("Give a store or an endpoint, not both.")
+    key: object
+    if not path and (endpoint := endpoint or os.environ.get("GOLDSPAN_ENDPOINT")):
+        if not endpoint.startswith(("http://", "https://")):
+            raise BadInput("The endpoint must be the address of `goldspan serve`, such as http://127.0.0.1:4318.")
+        url = endpoint.rstrip("/").removesuffix("/v1/traces").removesuffix("/v1/ingest") + "/v1/ingest"
+        token = token or os.environ.get("GOLDSPAN_TOKEN")
+        key, write = (url, token), partial(_post, url, token)
+    else:
+        key = store = Store.locate(path)
+        write = partial(segments.append, store)
+    with _lock:
+        return _outboxes.setdefault(key, Outbox(write))
+
+
+def _post(url: str, token: str | None, spans: Sequence[Span]) -> None:
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
+
+    # An instrumented HTTP client would record this request, and that span would need a request of its own.
+    quiet = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+    try:
+        for body in _bodies(spans):
+            request = Request(url, body, {"content-type": "application/json"})
+            if token:
+                request.add_unredirected_header("x-goldspan-token", token)
+            urlopen(request, timeout=_TIMEOUT).close()
+    except HTTPError as error:
+        raise OSError(f"{url} answered {error.code}: {error.read(300).decode(errors='replace')}") from None
+    except OSError as error:
+        raise OSError(f"{url} gave no answer ({error}). Is `goldspan serve` running?") from None
+    finally:
+        context.detach(quiet)
+
+
+def _bodies(spans: Sequence[Span]) -> Iterator[bytes]:
+    rows: list[bytes] = []
+    size = 0
+    for span in spans:
+        rows.append((encode({name: getattr(span, name) for name in _SENT}) or "").encode())
+        size += len(rows[-1])
+        if size > _REQUEST_BYTES or span is spans[-1]:
+            yield b"[" + b",".join(rows) + b"]"
+            rows, size = [], 0

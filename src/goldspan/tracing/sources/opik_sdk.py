@@ -1,0 +1,109 @@
+"""`@opik.track`, which makes no OpenTelemetry spans: a step follows each span through Opik's own stack."""
+
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+from opentelemetry import context, trace
+from opik import config, context_storage
+from opik.api_objects import opik_client
+
+from goldspan.schemas.secrets import redact
+from goldspan.schemas.spans import SPAN_TYPES, SpanType
+from goldspan.schemas.vocabulary import from_backend
+from goldspan.tracing.conventions import tokens_of
+from goldspan.tracing.documents import as_chunks
+from goldspan.tracing.sources.shared import around, taken_over
+from goldspan.tracing.step import Step, current_parent
+from goldspan.tracing.values import clean
+
+# By Opik's span id: the steps that have not ended, and the tokens of those that are current.
+_steps: dict[str, Step] = {}
+_tokens: dict[str, Any] = {}
+
+
+class _Client:
+    """Stands in for the global client, which with no settings would send everything to Opik's cloud."""
+
+    def __init__(self, real: Any, taken: bool) -> None:
+        self._real, self._taken = real, taken
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real(), name)
+
+    @property
+    def config(self) -> Any:
+        return SimpleNamespace(log_start_trace_span=False) if self._taken else self._real().config
+
+    def __internal_api__span__(self, **span: Any) -> Any:
+        if span.get("end_time") and (step := _steps.pop(span["id"], None)):
+            self._taken = True
+            _leave(span["id"])
+            return _finish(step, span)
+        return None if self._taken else self._real().__internal_api__span__(**span)
+
+    def __internal_api__trace__(self, **fields: Any) -> Any:
+        return None if self._taken else self._real().__internal_api__trace__(**fields)
+
+    def flush(self, *args: Any, **kwargs: Any) -> Any:
+        return self._taken or self._real().flush(*args, **kwargs)
+
+
+def attach() -> None:
+    settings = config.OpikConfig()
+    has_server = bool(settings.api_key) or settings.url_override != config.OPIK_URL_CLOUD
+
+    def taken() -> bool:
+        return taken_over(lambda: has_server or opik_client.get_current_client_raw())
+
+    @around(context_storage, "add_span_data")
+    def enter(original: Any, span: Any) -> None:
+        original(span)
+        # A generator's span is entered again for each item.
+        if span.id not in _steps and taken():
+            _steps[span.id] = Step(*current_parent(), "", _type(span.type, span.metadata, span.tags))
+        if step := _steps.get(span.id):
+            step.update_name(span.name)
+            _tokens[span.id] = context.attach(trace.set_span_in_context(step))
+
+    @around(context_storage, "pop_span_data")
+    def leave(original: Any, *args: Any, **kwargs: Any) -> Any:
+        if span := original(*args, **kwargs):
+            _leave(span.id)
+        return span
+
+    @around(opik_client, "get_global_client")
+    def client(original: Any) -> Any:
+        return _Client(original, now) if (now := taken()) or _steps else original()
+
+
+def _leave(span_id: str) -> None:
+    if token := _tokens.pop(span_id, None):
+        context.detach(token)
+
+
+def _type(kind: str, metadata: Any, tags: Any) -> SpanType:
+    """Opik has four types. A tag, or `span_type` in the metadata, names any other."""
+    said = [metadata.get("span_type")] if isinstance(metadata, dict) else []
+    named = (name for name in SPAN_TYPES if name in said or (kind != "llm" and name in (tags or ())))
+    return next(named, from_backend("opik", kind))
+
+
+def _finish(step: Step, span: dict[str, Any]) -> None:
+    given, output, usage = span["input"], span["output"], span["usage"]
+    if isinstance(output, dict) and output.keys() == {"output"}:
+        output = output["output"]
+    step.record.span_type = _type(span["type"], span["metadata"], span["tags"])
+    if step.span_type == "chain" and (chunks := as_chunks(output)) and all(c.doc and c.text for c in chunks):
+        step.record.span_type = "retrieval"
+    step.update_name(span["name"])
+    step.set_input(given)
+    step.set_output(output)
+    with suppress(AttributeError):
+        usage = usage.to_backend_compatible_full_usage_dict()
+    read, written = tokens_of(usage)
+    step.set_usage(model=span["model"], input_tokens=read, output_tokens=written, cost_usd=span["total_cost"])
+    step.set_attributes({key: span[key] for key in ("metadata", "tags") if span[key]})
+    if error := span["error_info"]:
+        step.fail(clean(redact(f"{error['exception_type']}: {error.get('message', '')}")))
+    step.end()

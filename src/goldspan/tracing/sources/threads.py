@@ -1,0 +1,49 @@
+"""Threads and thread pools, which start with no context and so would lose their item."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from opentelemetry import context
+
+from goldspan.tracing.sources.shared import around
+
+
+def attach() -> None:
+    @around(threading.Thread, "start")
+    def start(original: Any, thread: Any) -> None:
+        if context.get_current():
+            thread.run = _carrying(thread.run)
+        original(thread)
+
+
+def attach_executor() -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
+    @around(ThreadPoolExecutor, "submit")
+    def submit(original: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # Even an empty context is carried, since the worker has that of the item which happened to start it.
+        return original(pool, _carrying(function), *args, **kwargs)
+
+
+def attach_pool() -> None:
+    from multiprocessing.pool import ThreadPool
+
+    def submit(original: Any, pool: Any, func: Any, *args: Any, **kwargs: Any) -> Any:
+        return original(pool, _carrying(func), *args, **kwargs)
+
+    for name in ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"):
+        around(ThreadPool, name)(submit)
+
+
+def _carrying(function: Callable[..., Any]) -> Callable[..., Any]:
+    carried = context.get_current()
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        token = context.attach(carried)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            context.detach(token)
+
+    return run

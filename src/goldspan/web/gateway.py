@@ -1,0 +1,156 @@
+"""The OpenAI API, passed through to one upstream. Each call is recorded once its caller has the reply."""
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from time import time_ns
+
+import aiohttp
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.routing import BaseRoute, Route
+from starlette.types import Receive, Scope, Send
+
+from goldspan.runner.http import check_url, open_session
+from goldspan.schemas.secrets import describe
+from goldspan.schemas.spans import Span, SpanType
+from goldspan.tracing.exchanges import read_exchange
+from goldspan.tracing.finished import parse_traceparent
+from goldspan.tracing.outbox import Outbox
+from goldspan.tracing.step import SAME_SPAN_HEADER
+from goldspan.tracing.values import HIDDEN, is_secret
+from goldspan.web.bodies import read_body
+from goldspan.web.guard import refusal
+
+log = logging.getLogger("goldspan")
+
+_CALLS: dict[str, SpanType] = {"/v1/chat/completions": "llm", "/v1/responses": "llm", "/v1/embeddings": "embedding"}
+# They belong to one connection or one encoding, or are this server's own business.
+_NOT_PASSED = (
+    "host", "connection", "keep-alive", "transfer-encoding", "trailer", "upgrade", "expect", "proxy-", "content-length",
+    "content-encoding", "accept-encoding", "cookie", "set-cookie", "origin", "referer", "x-goldspan-",
+    "access-control-", "date", "server",
+)  # fmt: skip
+# Servers that refuse a key quote its two ends.
+_QUOTED_KEY = re.compile(r"[\w-]+\*{4,}[\w-]*")
+_SHORTEST_KEY = 8
+
+
+class Gateway:
+    """An ASGI application. With no upstream it says how to set one."""
+
+    def __init__(self, upstream: str | None, outbox: Outbox) -> None:
+        if upstream:
+            check_url(upstream, "--upstream")
+        self._base, _, self._query = (upstream or "").partition("?")
+        self._outbox = outbox
+
+    def routes(self) -> list[BaseRoute]:
+        return [*(Route(path, self, methods=["POST"]) for path in _CALLS), Route("/v1/models", self, methods=["GET"])]
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        async with open_session(self._base, keepalive=4) as self._session:
+            yield
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._base:
+            raise HTTPException(404, "The gateway is off. Start `goldspan serve` with --upstream URL.")
+        request = Request(scope, receive)
+        span, body, reply = _start(request), await read_body(request), _Reply()
+        relay = asyncio.ensure_future(self._relay(request, body, span, reply, send))
+        # With the body read, the next message can only say that the caller has gone.
+        gone = asyncio.ensure_future(receive())
+        try:
+            await asyncio.wait([relay, gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+            if relay.cancel() and not span.end_ns:
+                span.status, span.error = "error", "The caller left before the reply was complete."
+            span.end_ns = span.end_ns or time_ns()
+            if scope["path"] in _CALLS:
+                self._record(request, span, body, reply)
+        if relay.done() and not relay.cancelled():
+            relay.result()
+
+    async def _relay(self, request: Request, body: bytes, span: Span, reply: "_Reply", send: Send) -> None:
+        query = "&".join(filter(None, (self._query, request.url.query)))
+        url = self._base.rstrip("/") + request.scope["path"].removeprefix("/v1") + (f"?{query}" if query else "")
+        headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in _passed(request.headers.raw)]
+        begun = False
+        try:
+            async with self._session.request(
+                request.method, url, data=body or None, headers=headers, allow_redirects=False
+            ) as upstream:
+                reply.streamed = upstream.content_type == "text/event-stream"
+                if upstream.status >= 300:
+                    span.status, span.error = "error", f"The upstream answered {upstream.status}"
+                start = {"type": "http.response.start", "status": upstream.status}
+                if reply.streamed:
+                    begun = True
+                    await send(start | {"headers": _passed(upstream.raw_headers)})
+                    async for chunk in upstream.content.iter_any():
+                        reply.add(chunk, span)
+                        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                    last = b""
+                else:
+                    reply.chunks.append(last := await upstream.read())
+                    length = (b"content-length", b"%d" % len(last))
+                    await send(start | {"headers": [*_passed(upstream.raw_headers), length]})
+            span.end_ns = time_ns()
+            await send({"type": "http.response.body", "body": last})
+        except (aiohttp.ClientError, TimeoutError) as error:
+            span.status, span.error, span.end_ns = "error", f"The upstream failed: {describe(error)}", time_ns()
+            # A stream that has begun is left unfinished, which tells its reader that it broke.
+            if not begun:
+                await refusal(502, span.error)(request.scope, request.receive, send)
+
+    def _record(self, request: Request, span: Span, body: bytes, reply: "_Reply") -> None:
+        try:
+            asked, answered = body.decode(errors="replace"), b"".join(reply.chunks).decode(errors="replace")
+            for name, value in (*request.headers.items(), *request.query_params.items()):
+                if is_secret(name, True) and len(key := value.rpartition(" ")[2]) >= _SHORTEST_KEY:
+                    asked, answered = asked.replace(key, HIDDEN), answered.replace(key, HIDDEN)
+                    span.error = span.error and span.error.replace(key, HIDDEN)
+            if span.error and not reply.streamed:
+                answered = _QUOTED_KEY.sub(HIDDEN, answered[:10_000])
+            read_exchange(span, asked, answered, reply.streamed)
+            self._outbox.put([span])
+        except Exception as error:
+            log.warning("A call through the gateway was not recorded: %s", describe(error))
+
+
+class _Reply:
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+        self.streamed = False
+
+    def add(self, chunk: bytes, span: Span) -> None:
+        if not self.chunks:
+            span.attributes["time_to_first_chunk_ms"] = (time_ns() - span.start_ns) / 1e6
+        self.chunks.append(chunk)
+        # A client may hang up as soon as it has read the last event, and that is no failure.
+        if b"data: [DONE]" in chunk or b"event: response.completed" in chunk:
+            span.end_ns = time_ns()
+
+
+def _start(request: Request) -> Span:
+    path = request.scope["path"]
+    trace_id, parent_id = parse_traceparent(request.headers.get("traceparent"))
+    span_id = request.headers.get(SAME_SPAN_HEADER, "")
+    if not re.fullmatch("[0-9a-f]{16}", span_id):
+        span_id = os.urandom(8).hex()
+    return Span(
+        trace_id or os.urandom(16).hex(), span_id, None if parent_id == span_id else parent_id,
+        path.removeprefix("/v1/").replace("/", "."), _CALLS.get(path, "other"), time_ns(), 0,
+        attributes={"goldspan.gateway": True},
+    )  # fmt: skip
+
+
+def _passed(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    return [
+        (name.lower(), value) for name, value in headers if not name.lower().decode("latin-1").startswith(_NOT_PASSED)
+    ]

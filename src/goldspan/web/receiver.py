@@ -1,0 +1,76 @@
+"""Spans sent over HTTP. A 200 means that they are on disk."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from functools import partial
+
+import orjson
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.secrets import describe
+from goldspan.schemas.spans import Span
+from goldspan.tracing import otlp
+from goldspan.tracing.finished import check_trace_id, parse_traceparent, read_finished
+from goldspan.tracing.outbox import Outbox
+from goldspan.web.bodies import read_body
+
+_PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_READERS = {_PROTOBUF: otlp.read_protobuf, "application/protobuf": otlp.read_protobuf, _JSON: otlp.read_json}
+
+
+def routes(outbox: Outbox) -> list[BaseRoute]:
+    return [
+        Route("/v1/traces", partial(_traces, outbox), methods=["POST"]),
+        Route("/v1/ingest", partial(_ingest, outbox), methods=["POST"]),
+    ]
+
+
+async def _traces(outbox: Outbox, request: Request) -> Response:
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind not in _READERS:
+        raise HTTPException(415, f"The content type must be {_PROTOBUF} or {_JSON}.")
+    body = await read_body(request)
+    try:
+        spans = await run_in_threadpool(_READERS[kind], body)
+    except BadInput as error:
+        raise HTTPException(400, f"The body is {error}") from None
+    await _store(outbox, spans)
+    # An empty message is OTLP's word for full success.
+    return Response("{}" if kind == _JSON else "", media_type=kind)
+
+
+async def _ingest(outbox: Outbox, request: Request) -> Response:
+    body = await read_body(request)
+    try:
+        spans = await run_in_threadpool(_finished, body, request.headers.get("traceparent"))
+    except BadInput as error:
+        raise HTTPException(400, str(error)) from None
+    await _store(outbox, spans)
+    return JSONResponse({"trace_id": spans[0].trace_id, "spans": len(spans)})
+
+
+def _finished(body: bytes, traceparent: str | None) -> list[Span]:
+    try:
+        given = orjson.loads(body)
+    except ValueError as error:
+        raise BadInput(f"The body is not JSON: {error}.") from None
+    trace_id, parent_id = parse_traceparent(traceparent)
+    if isinstance(given, dict):
+        if given.get("trace_id") and (named := check_trace_id(given["trace_id"])) != trace_id:
+            trace_id, parent_id = named, None
+        given = given.get("spans", [given])
+    return read_finished(given, trace_id or os.urandom(16).hex(), parent_id)
+
+
+async def _store(outbox: Outbox, spans: Sequence[Span]) -> None:
+    try:
+        await asyncio.wrap_future(outbox.submit(spans))
+    except Exception as error:
+        # Exporters try again after a 503.
+        raise HTTPException(503, f"The spans were not stored: {describe(error)}") from None

@@ -1,0 +1,97 @@
+import openai
+import pytest
+from openinference.instrumentation.openai import OpenAIInstrumentor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from support.openai_server import Fault
+from support.traces import traced
+
+import goldspan
+from goldspan.rag.openai_api import OpenAIModel
+
+ASK = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "how long"}]}
+STREAM = {**ASK, "stream": True, "stream_options": {"include_usage": True}}
+
+
+@pytest.fixture(scope="module")
+def client(model):
+    with openai.OpenAI(base_url=model.url, api_key="sk-test-key", max_retries=0) as client:
+        yield client
+
+
+def usage(item):
+    return [(s.span_type, s.model, s.input_tokens, s.output_tokens) for s in item.spans[1:]]
+
+
+def test_chat_and_embedding_calls_are_recorded_and_others_are_not(model):
+    async def pipeline(question):
+        async with openai.AsyncOpenAI(base_url=model.url, api_key="sk-test-key") as client:
+            await client.embeddings.create(model="text-embedding-3-small", input="one two three")
+            with pytest.raises(openai.NotFoundError):
+                await client.moderations.create(input="x")
+            return (await client.chat.completions.create(**ASK)).choices[0].message.content
+
+    item = traced(pipeline)
+    assert usage(item) == [("embedding", "text-embedding-3-small", 3, None), ("llm", "gpt-4o-mini", 2, 3)]
+    assert all(span.cost_usd > 0 for span in item.spans[1:])
+    assert "sk-test-key" not in repr(item.spans)
+
+
+def test_calls_inside_an_llm_step_add_up_on_that_step(client):
+    @goldspan.observe(type="llm")
+    def generate(question):
+        client.chat.completions.create(**ASK)
+        client.embeddings.create(model="text-embedding-3-small", input="one")
+        return "".join(c.choices[0].delta.content or "" for c in client.chat.completions.create(**STREAM) if c.choices)
+
+    item = traced(generate)
+    assert usage(item) == [("llm", "gpt-4o-mini", 4, 6), ("embedding", "text-embedding-3-small", 1, None)]
+    assert item.named["generate"].output == "five working days"
+
+
+def test_usage_that_the_step_states_is_not_added_to(client):
+    def pipeline(question):
+        with goldspan.span("generate", type="llm") as step:
+            client.chat.completions.create(**ASK)
+            step.set_usage(model="mine", input_tokens=2, output_tokens=3)
+        return "ok"
+
+    assert usage(traced(pipeline)) == [("llm", "mine", 2, 3)]
+
+
+def test_a_stream_read_after_its_step_returned_still_counts_once(client):
+    generate = goldspan.observe(type="llm")(lambda: client.chat.completions.create(**STREAM))
+    assert usage(traced(lambda question: list(generate()) and "ok")) == [("llm", "gpt-4o-mini", 2, 3)]
+
+
+def test_the_applications_own_instrumentor_keeps_exporting_and_adds_no_second_span(client):
+    def pipeline(question):
+        return client.chat.completions.create(**ASK).choices[0].message.content
+
+    traced(pipeline)
+    provider, exporter = TracerProvider(shutdown_on_exit=False), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    OpenAIInstrumentor().instrument(tracer_provider=provider)
+    try:
+        item = traced(pipeline)
+    finally:
+        OpenAIInstrumentor().uninstrument()
+    assert usage(item) == [("llm", "gpt-4o-mini", 2, 3)]
+    assert [span.name for span in exporter.get_finished_spans()] == ["ChatCompletion"]
+
+
+def test_the_built_in_client_is_not_recorded_again(model, monkeypatch):
+    model.use(monkeypatch)
+
+    async def pipeline(question):
+        return (await OpenAIModel("openai:gpt-4o-mini", setting="test").chat(ASK["messages"])).text
+
+    assert usage(traced(pipeline)) == []
+
+
+def test_a_refused_call_is_a_failed_span_without_the_key(client, model, monkeypatch):
+    model.use(monkeypatch).script(Fault(401, "Incorrect API key provided: sk-test-key."))
+    item = traced(lambda question: client.chat.completions.create(**ASK), "error")
+    assert [(span.span_type, span.status) for span in item.spans[1:]] == [("llm", "error")]
+    assert "sk-test-key" not in repr(item.spans)
