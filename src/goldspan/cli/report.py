@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from goldspan.cli import common
-from goldspan.web.pages.report import ITEMS, write_report
+from goldspan.web.pages.report import write_report
 
 
 def report(
@@ -17,9 +17,7 @@ def report(
     ] = None,
     items: Annotated[
         int | None,
-        typer.Option(
-            min=0, help=f"How many golds open in full. Default: the worst {ITEMS:,}, or fewer if they are big."
-        ),
+        typer.Option(min=0, help="How many golds open in full, worst first. Default: as fit in 12 MB."),
     ] = None,
     store: common.StoreOption = None,
     as_json: common.JsonFlag = False,

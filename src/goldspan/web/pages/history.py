@@ -13,7 +13,7 @@ from goldspan.store import Store, runs
 from goldspan.web.pages import wording
 
 RUNS = 20
-_WIDTH, _HEIGHT, _LABELS = 560, 250, 4
+_WIDTH, _LABELS = 560, 5
 
 
 def earlier(store: Store, run: Run) -> list[Run]:
@@ -29,6 +29,8 @@ def same_golds(one: Run, other: Run) -> bool:
 
 def chart(history: list[Run], name: str) -> Markup:
     """The means of one score, with their intervals. The stylesheet colours it, so that it follows the theme."""
+    # As tall as the table of scores beside it.
+    height = min(max(34 * len(history[-1].summary.scores), 220), 420)
     history = [run for run in history if name in run.summary.scores]
     estimates = [run.summary.scores[name] for run in history]
     low = min(math.floor(min(estimate.low for estimate in estimates) * 10), 9)
@@ -44,9 +46,9 @@ def chart(history: list[Run], name: str) -> Markup:
     plot.add_series(leather.Series(list(enumerate(estimate.mean for estimate in estimates))), _Means(history, name))
 
     label = f"{name} over {wording.count(len(history), 'run')}: {', '.join(wording.score(e.mean) for e in estimates)}"
-    svg = Element("svg", {"class": "chart", "viewBox": f"16 12 {_WIDTH - 32} {_HEIGHT - 32}", "role": "img"})
+    svg = Element("svg", {"class": "chart", "viewBox": f"16 12 {_WIDTH - 32} {height - 32}", "role": "img"})
     svg.set("aria-label", label)
-    svg.append(plot.to_svg_group(_WIDTH, _HEIGHT))
+    svg.append(plot.to_svg_group(_WIDTH, height))
     return Markup(tostring(svg, encoding="unicode"))
 
 

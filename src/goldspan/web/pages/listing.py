@@ -13,6 +13,8 @@ from goldspan.web.pages import wording
 
 # The texts of all rows together, in characters, and the bounds on any one of them.
 _BUDGET, _SHORTEST, _LONGEST = 12_000_000, 100, 2000
+# The bytes that an item takes besides its own texts, most of them for its trace.
+_MARKUP = 6000
 
 _SQL = """
     with scored as (
@@ -62,7 +64,7 @@ def listing(store: Store, run: Run, main: str | None) -> Listing:
                 row[name] = wording.clip(text, most) or "(abstained)"
                 made.cut = most if len(text) > most else made.cut
         made.rows.append(row)
-        made.sizes.append(size + 6000 * repeats)
+        made.sizes.append(size + _MARKUP * repeats)
     return made
 
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
+from goldspan.formats.files import bulk
 from goldspan.schemas.errors import BadInput
 from goldspan.store import Store
 from goldspan.store.files import write_text
 from goldspan.web.pages.detail import details
 from goldspan.web.pages.overview import Overview, overview
 
-ITEMS = 1000
-# With long documents or many chunks, fewer items already make a file that is slow to open and too big to send.
-_BYTES = 20 * 2**20
+# For the golds shown in full: about 1,200 with four chunks each. More makes a file slow to build and hard to send.
+_BYTES = 12_000_000
 
 
 @dataclass
@@ -27,6 +27,7 @@ class Report:
     bytes: int
 
 
+@bulk()
 def write_report(store: Store, run: str, base: str | None, path: Path | None, items: int | None = None) -> Report:
     """The default path is named for the run, in the working directory."""
     page = overview(store, run, base)
@@ -49,6 +50,6 @@ def _chosen(page: Overview, items: int | None) -> dict[str, int]:
     """The golds to show in full, with their row numbers: those that changed, and then the worst."""
     rows = sorted(page.listing.rows, key=lambda row: not row.get("moved"))
     if items is None:
-        totals = accumulate(page.listing.sizes[row["n"]] * (2 if page.base else 1) for row in rows[:ITEMS])
+        totals = accumulate(page.listing.sizes[row["n"]] * (2 if page.base else 1) for row in rows)
         items = max(sum(total <= _BYTES for total in totals), 1)
     return {row["id"]: row["n"] for row in rows[:items]}

@@ -114,7 +114,7 @@ class Desk:
             gold.evidence = _evidence(correction.picks) if gold.answerable else []
             gold.tags = list(dict.fromkeys(tag.strip() for tag in correction.tags if tag.strip()))
             path = formats.save_gold(self._spec.golds, gold)
-        return f"{'Updated' if known else 'Added'} {gold.id} in {path.name}. The next run will use it."
+        return f"{'Updated' if known else 'Added'} the gold {gold.id} in {path.name}. The next run will use it."
 
 
 def _plain(text: str) -> str:
@@ -150,12 +150,15 @@ def _expected(correction: Correction, gold: Gold) -> str | list[str] | Fields | 
         return answers[0] if len(answers) == 1 and not isinstance(gold.expected, list) else answers
     if correction.kind != "fields":
         return None
+    before = gold.expected if isinstance(gold.expected, dict) else {}
     fields: Fields = {}
     for entry in correction.fields:
         name = entry.name.strip()
         if name in fields or (entry.value.strip() and not name):
             raise BadInput(f"The field {name} stands twice." if name else f"The value {entry.value!r} needs a name.")
-        if name:
+        if entry.name in before and _plain(as_text(before[entry.name])) == _plain(entry.value):
+            fields[entry.name] = before[entry.name]
+        elif name:
             fields[name] = _value(entry)
     if not fields:
         raise BadInput("Give at least one field.")

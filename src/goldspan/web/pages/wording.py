@@ -4,9 +4,10 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+import orjson
 from markupsafe import Markup, escape
 
-__all__ = ["clip", "count", "dollars", "duration", "lines", "moment", "percent", "prose", "score", "signed"]
+__all__ = ["clip", "count", "dollars", "duration", "lines", "moment", "percent", "pretty", "prose", "score", "signed"]
 
 
 def count(number: int, noun: str = "") -> str:
@@ -44,6 +45,14 @@ def clip(text: str, most: int | None) -> str:
 def prose(message: str) -> Markup:
     """A message written for the terminal, with its `commands` set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+def pretty(text: str) -> str:
+    """A span's input or output, indented if it is JSON."""
+    try:
+        return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode() if text[0] in "[{" else text
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return text
 
 
 def lines(value: Any) -> str:

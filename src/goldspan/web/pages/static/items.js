@@ -1,6 +1,6 @@
 // The table of items, and the drawer that shows one. Only one page of rows is in the document at a time.
 if ($("#items")) {
-  const PAGE = 25;
+  const PAGE = 20;
   const { rows, causes, source } = JSON.parse($("#rows").textContent);
   const [form, drawer, detail, body] = [$("#items form"), $("#drawer"), $("#detail"), $("#items tbody")];
   const columns = $$("#items thead th");
@@ -68,6 +68,7 @@ if ($("#items")) {
     history.replaceState(null, "", `#gold=${encodeURIComponent(row.id)}`);
     detail.replaceChildren(element("p", "empty", "Loading…"));
     if (!drawer.open) drawer.showModal();
+    drawer.scrollTop = 0;
     if (!drawer.contains(document.activeElement)) $("#close").focus();
     try {
       // Either way the markup is the item template's, in which all text is escaped.

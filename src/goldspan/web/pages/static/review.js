@@ -21,6 +21,11 @@ if ($("#ask")) {
     for (const part of $$("[data-kinds]")) part.hidden = !part.dataset.kinds.split(" ").includes(kind);
   }
 
+  $("#file").onchange = async ({ target }) => {
+    if (target.files[0]) $("#input").value = await target.files[0].text();
+    target.value = "";
+  };
+
   ask.onsubmit = (event) => {
     event.preventDefault();
     if (edited && !confirm("Drop the correction that you have not saved?")) return;

@@ -1,0 +1,108 @@
+import json
+from pathlib import Path
+
+import pytest
+from selectolax.lexbor import LexborHTMLParser
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
+from support import shop
+
+from goldspan.formats import load_golds
+from goldspan.schemas.spec import Spec
+from goldspan.store import Store
+from goldspan.tasks.project import with_example
+from goldspan.web.pages import routes
+
+
+def client(store, spec):
+    return TestClient(Starlette(routes=routes(store, spec)))
+
+
+def save(site, input, kind="text", **form):
+    return site.post("/review/save", json={"input": input, "kind": kind, **form})
+
+
+def rows(spec):
+    return [json.loads(line) for line in spec.golds.read_text().splitlines()]
+
+
+def test_the_form_starts_from_the_gold_and_not_from_the_output(project):
+    site = client(*project(pipeline="worse"))
+    html = LexborHTMLParser(site.post("/review/ask", json={"input": " How long may goods be returned?\n"}).text)
+    assert [box.text() for box in html.css("#answers textarea")] == ["thirty days"]
+    [kept] = html.css(".pick input[checked]")
+    assert json.loads(kept.attributes["value"])["quote"] == "returned within thirty days"
+
+
+def test_a_failed_call_can_still_be_made_a_gold(project):
+    html = LexborHTMLParser(client(*project(pipeline="worse")).post("/review/ask", json={"input": "Who owns it?"}).text)
+    assert html.css_first(".box.bad").text() == f"ValueError: no owner {shop.SCRIPT}"
+    assert html.css_first("input[name=kind][checked]").attributes["value"] == "text"
+
+
+def test_saving_a_known_input_updates_its_row_and_keeps_its_scaffolding(project):
+    store, spec = project()
+    assert "Updated" in save(client(store, spec), shop.GOLDS[0]["input"], answers=["a month", ""]).text
+    first, *others = rows(spec)
+    assert (first["id"], first["expected"], first["notes"]) == ("returns", ["a month"], "checked")
+    assert others == shop.GOLDS[1:]
+
+
+def test_saving_twice_makes_one_row_which_may_become_unanswerable(project):
+    store, spec = project()
+    site = client(store, spec)
+    save(site, "New?", answers=["yes"], picks=[{"evidence": {"doc": "a.md", "quote": "some text"}, "quote": ""}])
+    assert rows(spec)[-1]["evidence"] == [{"doc": "a.md"}]
+    save(site, "New?", "unanswerable", answers=["yes"])
+    [gold] = load_golds(spec.golds).golds[4:]
+    assert (gold.answerable, gold.expected, gold.evidence) == (False, None, [])
+
+
+def test_golds_that_share_an_input_are_told_apart_by_id(project):
+    store, spec = project([{"id": id, "input": {"q": "Same?", "n": 1}, "expected": "old"} for id in "ab"])
+    save(client(store, spec), '{"n": 1, "q": "Same?"}', gold="b", answers=["new"])
+    assert [row["expected"] for row in rows(spec)] == ["old", "new"]
+
+
+def test_a_gold_file_in_another_format_is_left_alone(tmp_path):
+    (path := tmp_path / "golds.csv").write_text(text := "question,answer\nWhen do parcels leave?,Monday\n")
+    site = client(Store(tmp_path / "store"), Spec(golds=path))
+    assert "golds.csv.edits.jsonl" in save(site, "When do parcels leave?", answers=["Tuesday"]).text
+    assert path.read_text() == text
+    assert [gold.answers for gold in load_golds(path).golds] == [["Tuesday"]]
+
+
+@pytest.mark.parametrize(
+    ("input", "form", "message"),
+    [
+        (" ", {"answers": ["a"]}, "The input is empty"),
+        ("Q?", {"answers": [" "]}, "Give an answer"),
+        ("Q?", {"kind": "fields", "fields": [{"name": "a", "value": "1"}] * 2}, "stands twice"),
+        ("Q?", {"kind": "fields", "fields": [{"name": "", "value": "1"}]}, "needs a name"),
+        ("Q?", {"kind": "fields", "fields": [{"name": "a", "value": "[1,", "typed": True}]}, "not valid JSON"),
+        ("Q?", {"kind": "poem"}, "kind: "),
+    ],
+)
+def test_a_bad_correction_is_refused_and_changes_nothing(project, input, form, message):
+    store, spec = project()
+    response = save(client(store, spec), input, **form)
+    assert (response.status_code, rows(spec)) == (400, shop.GOLDS)
+    assert message in response.text
+
+
+def test_only_json_is_accepted(project):
+    store, spec = project()
+    body = json.dumps({"input": "Q?", "kind": "unanswerable"})
+    response = client(store, spec).post("/review/save", content=body, headers={"content-type": "text/plain"})
+    assert (response.status_code, rows(spec)) == (415, shop.GOLDS)
+
+
+def test_the_packaged_example_is_never_written(tmp_path, monkeypatch):
+    example = tmp_path / ".venv/site-packages/goldspan_starter/golds"
+    (example / "otel").mkdir(parents=True)
+    for module in ("goldspan.tasks.project", "goldspan.web.pages.review"):
+        monkeypatch.setattr(f"{module}.starter", lambda: example)
+    site = client(Store(tmp_path / "store"), with_example(Spec()))
+    assert "goldspan init" in site.get("/review").text
+    assert "read-only" in save(site, "Q?", answers=["a"]).text
+    assert list(Path(example / "otel").iterdir()) == []
