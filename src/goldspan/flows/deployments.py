@@ -72,7 +72,7 @@ def prefect_yaml(settings: ScheduleSettings, place: tuple[Path, Path] | None = N
         for deployment in deployments(settings)
     ]
     document = {
-        "build": [] if place else [{f"{__name__}.{locate.__name__}": {"id": "project"}}],
+        "build": [] if place else [{"goldspan.flows.deployments.locate": {"id": "project"}}],
         "pull": [{"prefect.deployments.steps.set_working_directory": {"directory": root}}],
         "deployments": [{key: value for key, value in entry.items() if value is not None} for entry in entries],
     }
@@ -91,3 +91,7 @@ def locate() -> dict[str, str]:
     if not (root := next((folder for folder in (here, *here.parents) if (folder / SPEC_FILE).exists()), None)):
         raise BadInput(f"There is no {SPEC_FILE} in {here} or above it. Run `prefect deploy` in the project's folder.")
     return {"root": str(root), "store": str(Store.locate(root=root).path)}
+
+
+if __name__ == "__main__":
+    print(prefect_yaml(load_spec().schedule), end="")

@@ -8,6 +8,8 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from prefect import State, get_run_logger
+from prefect.context import FlowRunContext
+from prefect.exceptions import FailedRun
 from prefect.states import Failed
 
 from goldspan.schemas.errors import GoldspanError
@@ -23,6 +25,9 @@ def reported(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
 
     @wraps(body)
     def run(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
+        if (context := FlowRunContext.get()) and context.flow_run and context.flow_run.deployment_id:
+            for name in ("prefect.flow_runs", "prefect.task_runs"):
+                logging.getLogger(name).addFilter(_says_more)
         with _forwarding():
             try:
                 return body(*args, **kwargs)
@@ -37,6 +42,11 @@ def reported(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
 def failure(error: Exception) -> State[Any]:
     message = str(error) if isinstance(error, GoldspanError) else describe(error)
     return Failed(message=redact("\n".join([message, *getattr(error, "__notes__", ())])))
+
+
+def _says_more(record: logging.LogRecord) -> bool:
+    """Prefect follows each failed state, which it has logged already, with a traceback of its own engine."""
+    return not record.exc_info or record.exc_info[0] not in (None, FailedRun)
 
 
 class _Forwarder(logging.Handler):

@@ -10,7 +10,7 @@ from typing import Any
 from prefect.client.schemas.objects import ConcurrencyLimitConfig
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.deployments.runner import RunnerDeployment
-from prefect.flows import load_flow_from_entrypoint
+from prefect.flows import Flow, load_flow_from_entrypoint
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 from prefect.types.entrypoint import EntrypointType
@@ -61,7 +61,8 @@ def serve(
 
 
 def _build(deployment: Deployment, parameters: dict[str, Any], changes: dict[str, Any]) -> RunnerDeployment:
-    flow, limit = load_flow_from_entrypoint(deployment.entrypoint), deployment.concurrency_limit
+    flow: Flow[..., Any] = load_flow_from_entrypoint(deployment.entrypoint)
+    limit = deployment.concurrency_limit
     if changes and "settings" in flow.parameters.properties:
         parameters = parameters | {"settings": changes}
     return RunnerDeployment.from_flow(

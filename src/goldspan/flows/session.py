@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -19,6 +20,7 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import describe, redact
 
 _ANSWER_SECONDS = 10
+_LOGGERS = ("prefect", APILogWorker.__name__, EventsWorker.__name__)
 
 log = logging.getLogger("goldspan")
 
@@ -73,6 +75,7 @@ def run_as_flow(name: str, dataset: str, store: str, work: Callable[[], State[An
                 raise Unreachable(f"Prefect did not start the flow run: {_first_line(error)}") from error
             log.warning("Prefect did not record the end of the flow run: %s", _first_line(error))
         finally:
+            _drain()
             if own and started:
                 _wait_until_recorded(started[0])
     if not outcomes:
@@ -86,10 +89,10 @@ def _quiet() -> Iterator[None]:
     """Let Prefect's console handler print only what Python would without it. Its log still reaches the UI."""
 
     def foreign(record: logging.LogRecord) -> bool:
-        return record.name.partition(".")[0] != "prefect" and record.levelno >= logging.WARNING
+        return record.name.partition(".")[0] not in _LOGGERS and record.levelno >= logging.WARNING
 
-    consoles = [handler for handler in logging.getLogger().handlers if isinstance(handler, PrefectConsoleHandler)]
-    consoles += logging.getLogger("prefect._internal").handlers
+    root, internal = logging.getLogger().handlers, logging.getLogger("prefect._internal").handlers
+    consoles = [*(handler for handler in root if isinstance(handler, PrefectConsoleHandler)), *internal]
     for handler in consoles:
         handler.addFilter(foreign)
     try:
@@ -99,11 +102,17 @@ def _quiet() -> Iterator[None]:
             handler.removeFilter(foreign)
 
 
+def _drain() -> None:
+    """Send the queued logs and events now: at the interpreter's exit they would print their progress."""
+    # In a thread, because inside a notebook's event loop these calls only return coroutines.
+    with ThreadPoolExecutor(1) as thread:
+        for worker in (APILogWorker, EventsWorker):
+            thread.submit(worker.drain_all, _ANSWER_SECONDS)
+
+
 def _wait_until_recorded(flow_run_id: Any) -> None:
     """Task runs reach the database as events, some time after they end, and the server is about to stop."""
     with suppress(Exception), get_client(sync_client=True) as client:
-        APILogWorker.drain_all(timeout=_ANSWER_SECONDS)
-        EventsWorker.drain_all(timeout=_ANSWER_SECONDS)
         ours, deadline = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id])), time.monotonic() + _ANSWER_SECONDS
         seen = None
         while time.monotonic() < deadline:

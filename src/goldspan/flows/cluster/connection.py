@@ -29,7 +29,7 @@ def on_dask(settings: RunSettings) -> Iterator[DaskExecutor]:
         raise BadInput('Each worker imports your script. Put the call of evaluate under `if __name__ == "__main__":`.')
     try:
         import dask.config
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
     except ImportError as error:
         raise BadInput(
             f"run.{'cluster' if settings.cluster else 'workers'} needs Dask ({error}). "

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from goldspan.flows.cluster.crew import Crew
@@ -15,6 +16,8 @@ from goldspan.schemas.spans import Span
 from goldspan.store import segments
 from goldspan.tasks.executor import Executor, Pairs
 from goldspan.tasks.job import Job
+
+_BATCHES_AHEAD = 16
 
 
 class DaskExecutor(Executor):
@@ -49,10 +52,12 @@ class DaskExecutor(Executor):
         return warnings.most_common(1)[0][0] if warnings.total() > calm / 4 else None
 
     def score(self, job: Job, batches: Iterable[Pairs]) -> Iterator[list[Scored]]:
-        crew = self._crew_for(job)
-        for pairs in batches:
-            shards = sorted(crew.spread("score", pairs), key=lambda done: done[0].start)
-            yield [item for _, scored in shards for item in scored]
+        crew, batches = self._crew_for(job), iter(batches)
+        while ahead := list(islice(batches, _BATCHES_AHEAD)):
+            shards = sorted(crew.spread("score", list(chain(*ahead))), key=lambda done: done[0].start)
+            scored = chain(*(items for _, items in shards))
+            for pairs in ahead:
+                yield list(islice(scored, len(pairs)))
 
     def _crew_for(self, job: Job) -> Crew:
         if not self._crew:
@@ -61,7 +66,7 @@ class DaskExecutor(Executor):
 
 
 def _packed(job: Job) -> bytes:
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
 
     goldset, builtin = job.goldset, job.spec.builtin and not job.function
     kit = Kit(

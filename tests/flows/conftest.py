@@ -1,0 +1,71 @@
+import subprocess
+import sys
+
+import httpx
+import pytest
+from support.processes import free_port, listening, running, wait_until
+
+PREFECT = [sys.executable, "-m", "prefect"]
+
+
+class Server:
+    """A running Prefect server, asked over its REST API so that the tests' own process never imports Prefect."""
+
+    def __init__(self, url):
+        self.url, self.command = url, PREFECT
+        self.env = {"PREFECT_API_URL": url}
+
+    def post(self, path, **body):
+        return httpx.post(f"{self.url}/{path}", json=body, timeout=60).raise_for_status().json()
+
+    def get(self, path):
+        return httpx.get(f"{self.url}/{path}", timeout=60).raise_for_status().json()
+
+    def flow_runs(self, store):
+        """Those that have begun on this store, oldest first."""
+        found = self.post("flow_runs/filter", sort="EXPECTED_START_TIME_ASC")
+        return [r for r in found if r["parameters"].get("store") == str(store) and r["state_type"] != "SCHEDULED"]
+
+    def of(self, flow_run, what):
+        return self.post(f"{what}/filter", flow_runs={"id": {"any_": [flow_run["id"]]}})
+
+    def logs(self, flow_run):
+        return [log["message"] for log in self.post("logs/filter", logs={"flow_run_id": {"any_": [flow_run["id"]]}})]
+
+    def start(self, deployment, **parameters):
+        found = self.get(f"deployments/name/{deployment}")
+        return self.post(f"deployments/{found['id']}/create_flow_run", parameters=parameters)
+
+    def ended(self, flow_run):
+        def state():
+            now = self.get(f"flow_runs/{flow_run['id']}")["state"]
+            return now["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") and now
+
+        return wait_until(state)
+
+    def cli(self, *arguments, cwd=None):
+        done = subprocess.run([*PREFECT, *arguments], capture_output=True, text=True, cwd=cwd, timeout=250)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+
+@pytest.fixture(scope="session")
+def started_server(tmp_path_factory):
+    home, port = tmp_path_factory.mktemp("prefect"), free_port()
+    server = Server(f"http://127.0.0.1:{port}/api")
+    env = server.env | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "3",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.5",
+    }
+    command = [*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--analytics-off", "--no-ui"]
+    with running(command, home / "log", env, cwd=home) as process:
+        wait_until(lambda: listening(port) or process.poll() is not None, 250)
+        assert process.poll() is None, (home / "log").read_text()
+        yield server
+
+
+@pytest.fixture
+def server(started_server, monkeypatch):
+    monkeypatch.setenv("PREFECT_API_URL", started_server.url)
+    return started_server

@@ -1,0 +1,98 @@
+"""Runs on `dask scheduler` with two `dask worker`s, and on a local cluster."""
+
+import os
+import signal
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from support.cli import COMMAND, goldspan, goldspan_json
+from support.processes import free_port, listening, running, wait_until
+from support.sums import Sums
+
+pytestmark = pytest.mark.xdist_group("dask")
+
+DASK = [sys.executable, "-m", "dask"]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+ONCE = "select count(*), count(distinct gold_id) from results"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The options that send a run there. A worker that dies is started again by its nanny."""
+    home, port = tmp_path_factory.mktemp("dask"), free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    worker = [*DASK, "worker", address, "--nthreads", 1, "--local-directory", home, *LOOPBACK]
+    with (
+        running([*DASK, "scheduler", "--port", port, *LOOPBACK], home / "scheduler.log", cwd=home),
+        running(worker, home / "one.log", cwd=home),
+        running(worker, home / "two.log", cwd=home),
+    ):
+        wait_until(lambda: listening(port))
+        wait_until(lambda: all("Registered to" in (home / log).read_text() for log in ("one.log", "two.log")))
+        yield ["--set", f"run.cluster={address}"]
+
+
+def measured(report):
+    return {key: report[key] for key in ("items", "scores", "causes", "tags", "usage")}
+
+
+def test_the_built_in_agent_scores_as_in_one_process(cluster):
+    run = ["run", "--set", "retrieval.method=bm25"]
+    assert measured(goldspan_json(*run, *cluster)) == measured(goldspan_json(*run))
+
+
+def test_the_rate_limit_and_the_cap_hold_over_all_workers_and_edited_code_is_imported_again(cluster):
+    project = Sums(".", golds=60, spec="[run]\nconcurrency = 4\nrequests_per_minute = 600\nmax_cost = 0.295\n")
+    project.order(sleep=0.3)
+    assert "--resume" in goldspan("run", *cluster, code=3).stderr
+
+    starts = sorted(call["at"] for call in project.calls)
+    assert len({call["pid"] for call in project.calls}) == 2
+    assert 30 <= len(starts) < 30 + 4
+    assert project.sql(ONCE) == [(len(starts), len(starts))]
+
+    (project.root / "calls.log").unlink()
+    (project.root / "schemas.py").write_text("STEP = 1000\n")
+    project.order()
+    assert goldspan_json("run", "--limit", 20, *cluster)["scores"]["f1"]["mean"] == 0
+    gaps = [later - earlier for earlier, later in pairwise(sorted(call["at"] for call in project.calls))]
+    # Each worker keeping to the limit on its own would halve this.
+    assert sum(gaps) > 0.8 * 0.1 * len(gaps)
+
+
+def test_a_killed_worker_loses_nothing_and_stores_nothing_twice(cluster):
+    project = Sums(".", golds=80, spec='run.concurrency = 4\nscore.use = ["f1", "tasks:is_short"]\n')
+    project.order(hold=40, sleep=0.05)
+    with running([*COMMAND, "run", *cluster], "log") as process:
+        victim = wait_until(lambda: [call["pid"] for call in project.calls if call["number"] >= 40])[0]
+        os.kill(victim, signal.SIGKILL)
+        project.release()
+        assert process.wait(150) == 0
+
+    assert "was lost" in Path("log").read_text() and "Traceback" not in Path("log").read_text()
+    assert project.sql(ONCE) == [(80, 80)]
+    assert project.sql("select count(*) from spans") == [(160,)]
+    assert measured(goldspan_json("show", "latest")) == measured(goldspan_json("run"))
+
+
+def test_local_workers_are_other_processes_and_print_nothing():
+    project = Sums(".", golds=40, spec="run.workers = 2")
+    project.order(sleep=0.05)
+    with running([*COMMAND, "run"], "log") as process:
+        assert process.wait(150) == 0
+
+    assert process.pid not in {call["pid"] for call in project.calls}
+    assert project.asked == list(range(40))
+    assert project.sql("select avg(value) from scores where name = 'f1'") == [(0.75,)]
+    assert not any(word in Path("log").read_text() for word in ("Traceback", "distributed", "Warning"))
+
+
+def test_a_missing_extra_is_named_and_nothing_is_stored():
+    project = Sums(".", spec="run.workers = 2")
+    Path("absent").mkdir()
+    Path("absent/dask.py").write_text("raise ModuleNotFoundError(\"No module named 'dask'\")")
+
+    assert "goldspan[dask]" in goldspan("run", code=2, env={"PYTHONPATH": "absent"}).stderr
+    assert not project.store.exists()
