@@ -62,35 +62,43 @@ class _Brief(Terminal):
 
 
 def _print_runs(result: Ranking) -> None:
-    keys = [key.rpartition(".")[2] for key in result.runs[0].settings]
-    headers = [*keys, one_line(result.score or "score"), "time/item", "cost/item", "run", ""]
-    made = common.table("#", *headers, right=(0, *range(len(keys) + 1, len(keys) + 4)))
-    for row in result.runs:
-        standing = {True: "worse", False: "not told apart", None: "not ranked"}[row.worse_than_best]
+    rows = result.runs
+    figures = {result.score or "score": [_mean(row.mean) for row in rows]}
+    for name in result.tested:
+        figures.setdefault(name, [_mean(row.scores[name].mean if name in row.scores else None) for row in rows])
+    if any(row.latency_ms for row in rows):
+        figures["time/item"] = [_ranked(duration(r.latency_ms or 0), r.latency_rank) for r in rows]
+    if any(row.cost_usd for row in rows):
+        figures["cost/item"] = [_ranked(f"${r.cost_usd or 0:.6f}", r.cost_rank) for r in rows]
+    keys = [key.rpartition(".")[2] for key in rows[0].settings]
+    numbers = tuple(range(len(keys) + 1, len(keys) + len(figures) + 1))
+    made = common.table("#", *map(one_line, (*keys, *figures)), "run", "", right=numbers)
+    for row, *cells in zip(rows, *figures.values(), strict=True):
+        standing = {True: "worse", False: "maybe as good", None: "not ranked"}[row.worse_than_best]
+        values = [one_line(value, 60) for value in row.settings.values()]
         made.add_row(
-            str(row.rank or "–"),
-            *(one_line(value, 60) for value in row.settings.values()),
-            "–" if row.mean is None else f"{row.mean:.3f}",
-            _ranked(None if row.latency_ms is None else duration(row.latency_ms), row.latency_rank),
-            _ranked(None if row.cost_usd is None else f"${row.cost_usd:.6f}", row.cost_rank),
-            row.run[-8:],
-            "best" if row.label == result.best else standing,
+            str(row.rank or "–"), *values, *cells, row.run[-8:], "best" if row.label == result.best else standing
         )
     out.print(made)
 
 
-def _ranked(text: str | None, rank: int | None) -> str:
-    return f"{text} #{rank}" if rank else text or "–"
+def _mean(mean: float | None) -> str:
+    return "–" if mean is None else f"{mean:.3f}"
+
+
+def _ranked(text: str, rank: int | None) -> str:
+    return f"{text} #{rank}" if rank else "–"
 
 
 def _print_contrasts(result: Ranking) -> None:
     if not (contrasts := result.effects or result.differences):
         return
-    made = common.table("better", "than", "by", "95% interval", "real?", right=(2,))
+    made = common.table("better", "than", "on", "by", "95% interval", "real?", right=(3,))
     for row in sorted(contrasts, key=lambda contrast: contrast.p_value)[:_CONTRASTS_SHOWN]:
         made.add_row(
-            one_line(row.better, 60),
+            one_line(row.better.removeprefix("retrieval.").removeprefix("generation."), 60),
             one_line(row.worse.partition("=")[2], 40),
+            one_line(row.score),
             f"{row.difference:+.3f}",
             f"{row.low:+.3f} to {row.high:+.3f}",
             "yes" if row.real else "not shown",

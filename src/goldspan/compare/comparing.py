@@ -8,7 +8,7 @@ from goldspan.compare import checks
 from goldspan.compare.choice import main_score, spelled_out
 from goldspan.compare.paired import Difference, Values, difference
 from goldspan.compare.results import Check, Comparison, ScoreChange, Verdict
-from goldspan.compare.snapshot import Snapshot, shared
+from goldspan.compare.snapshot import Snapshot, direction, shared
 from goldspan.compare.spending import cost_change, latency_changes
 from goldspan.schemas.errors import Exit
 from goldspan.schemas.records import LOWER_IS_BETTER
@@ -98,7 +98,7 @@ class _Pairing:
         paired = ~(np.isnan(before) | np.isnan(after) | self._base.errors[name][self._before])
         if not paired.any():
             return
-        sign = -1 if name in LOWER_IS_BETTER else 1
+        sign = direction(name)
         self._gains[name] = gains = np.where(paired, sign * (after - before), 0)
         self._tests[name] = test = difference(gains[paired], self._groups[paired])
         low, high = sorted((sign * test.low, sign * test.high))

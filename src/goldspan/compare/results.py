@@ -124,6 +124,7 @@ class Standing(Finding):
 class Contrast(Finding):
     """The better's mean less the worse's, with its 95% interval. `p_value` is corrected for all of a sweep's tests."""
 
+    score: str
     better: str
     worse: str
     difference: float
@@ -134,9 +135,13 @@ class Contrast(Finding):
 
 
 class Ranking(Finding):
-    """`runs` has the best first. `differences` holds each pair of runs, and `effects` each two values of one key."""
+    """`runs` has the best by `score` first.
+
+    For each `tested` score, `differences` holds each pair of runs, and `effects` each two values of one key.
+    """
 
     score: str | None
+    tested: list[str] = []
     best: str | None = None
     compared: int = 0
     runs: list[Standing] = []

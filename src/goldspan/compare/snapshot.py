@@ -67,6 +67,10 @@ class Snapshot:
         return float(np.nanmean(self.values[name]))
 
 
+def direction(name: str) -> int:
+    return -1 if name in LOWER_IS_BETTER else 1
+
+
 def worst(name: str) -> float:
     return float(name in LOWER_IS_BETTER)
 

@@ -1,0 +1,85 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support.cli import goldspan, goldspan_json, write_jsonl
+from support.openai_server import OpenAIServer
+from support.verdicts import evaluate, golds, store
+
+from goldspan import BadInput
+from goldspan.schemas.spec import Spec
+from goldspan.store import runs
+from goldspan.tasks.sweep import parse_grid, plan, rank
+
+
+def ranked(*made):
+    return rank(store(), [runs.load(store(), run.id) for run in made])
+
+
+def test_a_grid_is_every_combination_with_the_gate_off():
+    grid = parse_grid(["retrieval.top_k=2, 8", "score.k=[1,2],[3]"])
+    cells = plan(Spec(gate={"baseline": "main", "junit": "j.xml", "scores": ["f1"]}), grid)
+    assert [(spec.retrieval.top_k, spec.score.k) for _, spec in cells] == [(2, [1, 2]), (2, [3]), (8, [1, 2]), (8, [3])]
+    label, spec = cells[0]
+    assert label == "retrieval.top_k=2 score.k=[1, 2]"
+    assert (spec.gate.baseline, spec.gate.junit, spec.gate.scores) == (None, None, ["f1"])
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        (["retrieval.method=bm25,sparse"], "cell retrieval.method=sparse"),
+        (["top_k=1,2"], "Did you mean retrieval.top_k"),
+        (["retrieval.top_k"], "write key=v1,v2"),
+        (["retrieval.top_k=4"], "at least two"),
+        (["retrieval.top_k=4,04"], "are the same"),
+        (["score.k=[1,"], "not valid TOML"),
+        (["gate.margin=0,1"], "changes no measurement"),
+        (["generation.model=extractive,gpt"], "generation.model"),
+        (["retrieval.language=en,klingon"], "klingon"),
+        (["outputs=a.jsonl,b.jsonl"], "does not exist"),
+        (["pipeline=app:answer", "retrieval.top_k=1,2"], "sets the built-in agent"),
+        ([f"{key}={','.join(map(str, range(100, 200)))}" for key in ("run.timeout", "run.limit")], "10,000 cells"),
+    ],
+)
+def test_a_bad_cell_is_refused_before_any_run(grid, message):
+    with pytest.raises(BadInput, match=message):
+        plan(Spec(), parse_grid(grid))
+
+
+def test_real_differences_are_corrected_for_their_number():
+    def cell(timeout, **options):
+        return evaluate(100, timeout=timeout, **options)
+
+    best, near, far = cell(10), cell(20, wrong=range(6)), cell(30, wrong=range(40))
+    assert ranked(best, near).differences[0].real
+    result = ranked(far, cell(40, crash=range(50)), near, best, cell(50, wrong=[0]))
+    assert [(row.label, row.rank, row.mean, row.worse_than_best) for row in result.runs] == [
+        ("run.timeout=10.0", 1, 1, False),
+        ("run.timeout=50.0", 2, 0.99, False),
+        ("run.timeout=20.0", 3, 0.94, False),
+        ("run.timeout=30.0", 4, 0.6, True),
+        ("run.timeout=40.0", None, None, None),
+    ]
+    assert result.exit_code == 3 and "50 of 100 items failed" in result.notes[0]
+    assert sorted(row.latency_rank for row in result.runs[:4]) == [1, 2, 3, 4]
+
+
+def test_a_sweep_prints_its_ranking():
+    write_jsonl("golds.jsonl", golds(30))
+    Path("app.py").write_text("def good(q): return 'Paris'\ndef bad(q): return 'Oslo'\n")
+    shown = goldspan("sweep", "--golds", "golds.jsonl", "--grid", "pipeline=app:bad,app:good").stdout.splitlines()
+    assert shown[1].split()[:3] == ["1", "app:good", "1.000"] and shown[2].split()[-1] == "worse"
+
+
+def test_a_sweep_embeds_each_text_once():
+    grid = ["--grid", "retrieval.method=dense,hybrid", "--grid", "retrieval.chunk_chars=100,1000"]
+    with OpenAIServer() as server:
+        result = goldspan_json(
+            "sweep", *grid, "--set", "retrieval.embedder=openai:text-embedding-3-small", env=server.env
+        )
+    assert len(server.embedded) > 200 and max(Counter(server.embedded).values()) == 1
+    assert (len(result["runs"]), len(result["differences"]), result["tested"]) == (4, 12, ["correct", "top1"])
+    means = {row["label"]: row["mean"] for row in result["runs"]}
+    hybrid_less_dense = sum(mean * (1 if "hybrid" in key else -1) for key, mean in means.items()) / 2
+    assert result["effects"][0]["difference"] == pytest.approx(abs(hybrid_less_dense))
