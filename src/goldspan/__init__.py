@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from goldspan.api import Evaluation, connect, evaluate
     from goldspan.schemas.errors import BadInput, GoldspanError
     from goldspan.schemas.records import Chunk, Evidence, Gold, Output
-    from goldspan.tracing import current_span, ingest, observe, register, span
+    from goldspan.tracing import current_span, flush, ingest, observe, register, span
 
 __all__ = [
     "BadInput", "Chunk", "Evaluation", "Evidence", "Gold", "GoldspanError", "Output",
-    "connect", "current_span", "evaluate", "ingest", "observe", "register", "span",
+    "connect", "current_span", "evaluate", "flush", "ingest", "observe", "register", "span",
 ]  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """The command line. Each command is a module of the same name, imported only when it is called."""
 
+import io
 import logging
 import os
 import signal
@@ -62,6 +63,8 @@ def build(*wanted: str) -> typer.Typer:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     handler = logging.StreamHandler()
     log = logging.getLogger("goldspan")
     log.addHandler(handler)

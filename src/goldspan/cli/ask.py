@@ -7,10 +7,11 @@ import typer
 from goldspan.cli import common
 from goldspan.cli.trace import print_output, print_trace
 from goldspan.schemas.errors import BadInput, Exit
-from goldspan.sinks import push_traces, resolve_backends
+from goldspan.sinks import push_traces, resolve_backends, withhold
 from goldspan.store import Store
 from goldspan.tasks.ask import Asker
 from goldspan.tasks.project import load_spec, with_example
+from goldspan.tasks.push import announce
 
 
 def ask(
@@ -39,6 +40,8 @@ def ask(
     else:
         print_output(result)
         print_trace(spans)
-    if backends:
-        push_traces(place, backends, chosen.push)
+    if no_push:
+        withhold(place, [spans[0].trace_id])
+    elif backends:
+        announce(place, "traces", push_traces(place, backends, chosen.push))
     raise typer.Exit(Exit.OK if result.output else Exit.INVALID)

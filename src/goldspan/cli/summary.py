@@ -45,7 +45,9 @@ def print_summary(console: Console, run: Run) -> None:
             style="bold red",
         )
     if summary.gate:
-        console.print(summary.gate["message"], style="bold red" if summary.gate["exit_code"] else "bold")
+        console.print(
+            summary.gate["message"], style="bold red" if summary.gate["exit_code"] else "bold", soft_wrap=True
+        )
 
 
 def _scores(scores: dict[str, Estimate]) -> Table:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from goldspan.schemas.errors import BadInput
 from goldspan.store.layout import EMPTY, Store
 from goldspan.store.liveness import is_live
-from goldspan.store.views import views
+from goldspan.store.views import literal, views
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -54,13 +54,20 @@ def query(
     while True:
         try:
             with connect(store, only, needed_by=sql) as db:
-                db.execute(sql, parameters)
+                execute(db, sql, parameters)
                 return [column[0] for column in db.description or ()], db.fetchmany(most) if most else db.fetchall()
         except duckdb.Error as error:
             # Another process can compact a journal or a segment away between the listing and the reading.
             if not (retries and isinstance(error, duckdb.IOException)):
                 raise BadInput(str(error)) from error
             retries -= 1
+
+
+def execute(db: DuckDBPyConnection, sql: str, parameters: Sequence[Any]) -> DuckDBPyConnection:
+    # Binding a Python value makes DuckDB import pandas, which takes longer than most queries.
+    if parameters:
+        sql = f"prepare query as {sql}; execute query({', '.join(map(literal, parameters))})"
+    return db.execute(sql)
 
 
 def create_database(store: Store, path: Path) -> None:

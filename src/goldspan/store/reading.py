@@ -13,7 +13,7 @@ from goldspan.schemas.runs import Items, Run
 from goldspan.schemas.spans import Span
 from goldspan.schemas.tables import COLUMNS
 from goldspan.store import datasets
-from goldspan.store.database import connect, query
+from goldspan.store.database import connect, execute, query
 from goldspan.store.layout import Store
 from goldspan.store.rows import Row, result_of, score_of, span_of
 
@@ -48,11 +48,11 @@ def items(store: Store, run: Run, gold_ids: Sequence[str] | None = None) -> Iter
     parameters = [run.run_id, gold_ids]
     with connect(store, only=[run.run_id, *sources(store, run.run_id)], needed_by="results scores spans") as db:
         scored = defaultdict(list)
-        for row in db.execute(f"from scores where {chosen}", parameters).fetchall():
+        for row in execute(db, f"from scores where {chosen}", parameters).fetchall():
             scored[row[1], row[2]].append(score_of(row))
 
         def stream(sql: str) -> Iterator[Row]:
-            cursor = db.cursor().execute(sql, parameters)
+            cursor = execute(db.cursor(), sql, parameters)
             while rows := cursor.fetchmany(_FETCH):
                 yield from rows
 

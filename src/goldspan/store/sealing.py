@@ -13,7 +13,7 @@ from goldspan.store.database import in_memory, query
 from goldspan.store.files import table_writer
 from goldspan.store.layout import Store
 from goldspan.store.rows import Row, score_row
-from goldspan.store.views import MODEL_CALL, PIPELINE_SPAN, split, with_self_ms
+from goldspan.store.views import PIPELINE_SPAN, billed, split, with_self_ms
 
 _TIMING = ["trace_id", "span_id", "parent_id", "start_ns", "end_ns", "self_ms"]
 
@@ -56,10 +56,12 @@ def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency
         select coalesce(sum(input_tokens), 0) as input_tokens, coalesce(sum(output_tokens), 0) as output_tokens,
             if(bool_or(cost_usd is null and input_tokens + coalesce(output_tokens, 0) > 0), null, sum(cost_usd))
                 as cost_usd
-        from own where {MODEL_CALL} and {PIPELINE_SPAN}"""
+        from ({billed("own")}) where {PIPELINE_SPAN}"""
     sql = f"""
         with own as materialized (
-            select whole, span_type, parent_id, self_ms, duration_ms, input_tokens, output_tokens, cost_usd from {own})
+            select whole, trace_id, span_id, parent_id, span_type, self_ms, duration_ms,
+                input_tokens, output_tokens, cost_usd
+            from {own})
         select (select list(s order by self_ms desc) from ({split("own", "whole")}) s), (select u from ({usage}) u)"""
     _, [(latency, used)] = query(store, sql, [run_id], only=[run_id, *sources])
     return [Latency(**row | {"share": row["share"] or 0}) for row in latency or ()], Usage(**used)

@@ -14,7 +14,6 @@ _LONGEST_JOURNAL_LINE = 256 * 2**20
 
 # A judge's spans are the roots of traces of their own, and no part of the pipeline's latency or cost.
 PIPELINE_SPAN = "not (span_type = 'evaluator' and parent_id is null)"
-MODEL_CALL = f"span_type in {MODEL_CALL_TYPES}"
 
 _RECORD = """{
     "run_id": "VARCHAR", "name": "VARCHAR", "dataset": {"name": "VARCHAR", "version": "VARCHAR"},
@@ -27,8 +26,22 @@ _SPLIT = """[{
 }]"""
 
 
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+def literal(value: object) -> str:
+    """A value as SQL."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if value is None or isinstance(value, int | float):
+        return "null" if value is None else str(value)
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def billed(source: str) -> str:
+    """The model calls in `source`, less those that only wrap the same call, as nested instrumentation does."""
+    return f"""
+        from (from {source} where span_type in {MODEL_CALL_TYPES} or not {PIPELINE_SPAN}) s
+        anti join (select trace_id, parent_id, span_type, input_tokens from {source} where input_tokens > 0) c
+        on c.trace_id = s.trace_id and c.parent_id = s.span_id
+            and c.span_type = s.span_type and c.input_tokens = s.input_tokens"""
 
 
 def with_self_ms(source: str) -> str:
@@ -73,7 +86,7 @@ def views(
         if only is None or not confined:
             return literal(Path(glob.escape(str(place))) / f"*.{suffix}")
         paths = [path for name in sorted({EMPTY, *only}) if (path := place / f"{name}.{suffix}").exists()]
-        return f"[{', '.join(literal(glob.escape(str(path))) for path in paths)}]"
+        return literal([glob.escape(str(path)) for path in paths])
 
     def parquet(folder: str, confined: bool = True) -> str:
         # A folder named like `key=value` must not become a column.
@@ -92,7 +105,7 @@ def views(
             where json is not null and parse_filename(filename, true)
                 not in (select parse_filename(file, true) from glob({files("results", "parquet")}))"""
     }
-    killed = f"or r.run_id in ({', '.join(map(literal, dead))})" if dead else ""
+    killed = f"or r.run_id in {literal(dead)}" if dead else ""
     return (private if journals else {}) | {
         "store.records": f"""
             select content, last_modified, parse_filename(filename, true) as run_id
@@ -144,5 +157,5 @@ def views(
             select run_id, surface, model, span_type, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
                 sum(output_tokens)::bigint as output_tokens, sum(cost_usd) as cost_usd,
                 count(*) filter (cost_usd is null) as unpriced_calls
-            from spans where model is not null and ({MODEL_CALL} or not {PIPELINE_SPAN}) group by all""",
+            from ({billed("spans")}) where model is not null group by all""",
     }

@@ -29,7 +29,9 @@ class Asker:
             results.append(result)
 
         Pool(self._pipeline, self._spec.run, Origin(save, surface), finish).run([Request(Gold(id="", input=input))])
-        return results[0], reading.spans(self._store, "trace_id = ?", [results[0].trace_id], only=[])
+        trace_ids = [results[0].trace_id or ""]
+        self._pipeline.settle(self._store, trace_ids)
+        return results[0], reading.spans(self._store, "trace_id = ?", trace_ids, only=[])
 
 
 def _documents(spec: Spec) -> list[Document]:

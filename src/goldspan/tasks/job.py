@@ -38,7 +38,7 @@ class Job:
     """`rows`, `function` and `scorers` stand in for the spec's golds, pipeline and `score.use`.
 
     `resume` is an unfinished run to carry on. `parent` is a run whose results are reused: all of them for a
-    rescoring, or those that succeeded for a retry.
+    rescoring, or those that succeeded for a retry. `backends` are resolved from the environment unless given.
     """
 
     spec: Spec
@@ -51,6 +51,7 @@ class Job:
     parent: Run | None = None
     reuse: Literal["all", "ok"] = "all"
     push: bool = True
+    backends: list[Backend] | None = None
     diagnose: bool = False
     share_questions: bool = False
     watcher: Watcher = field(default_factory=Watcher)
@@ -58,7 +59,6 @@ class Job:
 
     # Set by load_golds.
     goldset: GoldSet = field(init=False)
-    backends: list[Backend] = field(init=False)
     scoring: Scoring = field(init=False)
     gate: Gate = field(init=False)
     pipeline: Pipeline | None = field(init=False, default=None)

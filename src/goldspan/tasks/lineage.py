@@ -10,7 +10,7 @@ from goldspan.schemas.runs import Run
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store, datasets, reading, runs
 from goldspan.tasks.job import Job
-from goldspan.tasks.project import change_spec
+from goldspan.tasks.project import change_spec, dotted
 
 # These say how fast a run goes, and where it is sent, but not what it measures.
 _OPERATIONAL: dict[str, Any] = {
@@ -64,7 +64,7 @@ def check_unchanged(job: Job) -> None:
         run, verb, free = job.parent, "retried", _OPERATIONAL | {"run": True, "score": True}
     else:
         return
-    was, now = (_flat(spec.model_dump(exclude=free)) for spec in (run.spec, job.spec))
+    was, now = (dotted(spec.model_dump(exclude=free)) for spec in (run.spec, job.spec))
     changed = [key for key in was | now if was.get(key) != now.get(key)]
     if job.resume and datasets.version_of(job.goldset.golds) != run.dataset.version:
         changed.append("the golds")
@@ -87,8 +87,5 @@ def reusable(job: Job, parent: Run) -> Iterator[Result]:
             yield result
 
 
-def _flat(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in tables.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+# Remove once sweep.py imports project.dotted.
+_flat = dotted

@@ -23,7 +23,8 @@ def load_golds(job: Job) -> None:
     spec = job.spec
     job.held.enter_context(collecting_rarely())
     # Before any of the user's code is imported, since it may load keys meant for something else.
-    job.backends = resolve_backends(spec.push) if job.push else []
+    if job.backends is None:
+        job.backends = resolve_backends(spec.push) if job.push else []
     if job.backends:
         log.info("The run will be pushed to %s.", ", ".join(backend.name for backend in job.backends))
     job.goldset = _golds(job)

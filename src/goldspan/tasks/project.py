@@ -66,6 +66,14 @@ def parse_sets(sets: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
+def dotted(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one mapping of dotted keys."""
+    flat = {}
+    for key, value in tables.items():
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
 def with_example(spec: Spec) -> Spec:
     """The packaged example, for a spec that names no golds and no corpus of its own."""
     if spec.golds or spec.corpus or spec.outputs:
