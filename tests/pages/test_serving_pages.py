@@ -60,6 +60,14 @@ def test_traces_are_listed_newest_first_and_filtered(site, store, monkeypatch):
     assert listed("search=%25'") == []
 
 
+def test_a_traces_cost_is_that_of_its_model_calls(site, store):
+    kinds = {"root": "agent", "first": "llm", "second": "llm"}
+    segments.append(
+        store, [Span("ab" * 16, name, "root", name, kind, 0, 1, cost_usd=0.25) for name, kind in kinds.items()]
+    )
+    assert "$0.5000" in site.get("/traces").text
+
+
 def test_each_span_type_has_an_icon_of_its_own(site, store):
     segments.append(store, [Span("ab" * 16, f"{n}", None, kind, kind, n, 20) for n, kind in enumerate(SPAN_TYPES)])
     icons = LexborHTMLParser(site.get(f"/traces/{'ab' * 16}").text).css(".who svg")

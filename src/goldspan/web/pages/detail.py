@@ -123,7 +123,7 @@ def _passages(gold: Gold, chunks: list[Chunk], docs: frozenset[str], first: int)
 
 def _flat(fields: Fields) -> dict[str, list[Any]]:
     """Each field's values, under the dotted paths that the scores use."""
-    flat = defaultdict(list)
+    flat: dict[str, list[Any]] = defaultdict(list)
 
     def walk(value: Any, path: str) -> None:
         for member in value if isinstance(value, list) else [value]:

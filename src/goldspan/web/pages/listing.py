@@ -10,13 +10,14 @@ from goldspan.schemas.runs import Run
 from goldspan.store import Store
 from goldspan.store.database import query
 from goldspan.web.pages import wording
+from goldspan.web.pages.render import FILE_SPANS
 
 # The texts of all rows together, in characters, and the bounds on any one of them.
 _BUDGET, _SHORTEST, _LONGEST = 12_000_000, 100, 2000
-# The bytes that an item takes besides its own texts, most of them for its trace.
-_MARKUP = 6000
+# The bytes that an item's full view takes besides its texts: for itself, for each chunk and for each span.
+_ITEM, _CHUNK, _SPAN = 1500, 250, 1000
 
-_SQL = """
+_SQL = f"""
     with scored as (
         select gold_id, repeat, avg(value) filter (name = $3) as score, avg(goodness) filter (name = $3) as main,
             avg(goodness) as overall
@@ -25,7 +26,8 @@ _SQL = """
         select gold_id, avg(score) as score, avg(duration_ms) as ms,
             arg_min((answer, answer_is_json, error), (status = 'ok', cause is null, main, repeat)) as worst,
             list_sort(list_distinct(list(cause))) as causes,
-            sum(coalesce(strlen(retrieved), 0) + coalesce(strlen(answer), 0)) as bytes, count(*) as repeats,
+            count(*) as repeats, coalesce(sum(strlen(answer)), 0)
+                + coalesce(sum(strlen(retrieved) + {_CHUNK} * json_array_length(retrieved)), 0) as bytes,
             avg(coalesce(main, (cause is null and status = 'ok')::int)) as main, avg(overall) as overall
         from results left join scored using (gold_id, repeat) group by gold_id
     )
@@ -48,6 +50,7 @@ def listing(store: Store, run: Run, main: str | None) -> Listing:
     """With repeats, a row has the mean score and time, and the worst answer."""
     _, found = query(store, _SQL, [run.dataset.name, run.dataset.version, main, [*LOWER_IS_BETTER]], only=[run.run_id])
     most = min(max(_BUDGET // (3 * len(found) or 1), _SHORTEST), _LONGEST)
+    spans = sum(row.spans for row in run.summary.latency) / (run.summary.items.total or 1)
     made = Listing([], [], None)
     for gold_id, input, is_json, expected, answerable, evidence, tags, worst, causes, score, ms, size, repeats in found:
         answer, answer_is_json, error = worst
@@ -64,7 +67,7 @@ def listing(store: Store, run: Run, main: str | None) -> Listing:
                 row[name] = wording.clip(text, most) or "(abstained)"
                 made.cut = most if len(text) > most else made.cut
         made.rows.append(row)
-        made.sizes.append(size + _MARKUP * repeats)
+        made.sizes.append(size + round(_ITEM + _SPAN * min(spans, FILE_SPANS)) * repeats)
     return made
 
 

@@ -24,7 +24,7 @@ TYPE_ICONS: dict[SpanType, str] = {
     "other": "ellipsis-horizontal-circle",
 }  # fmt: skip
 # A file holds many traces, so it takes only this many spans of each, and this many characters of each text.
-_FILE_LIMITS = 50, 600
+FILE_SPANS, _FILE_TEXT = 50, 600
 
 
 def render(template: str, *, live: bool, **context: Any) -> str:
@@ -73,7 +73,7 @@ def _environment() -> Environment:
         policy=policy,
         icon=_icon,
         TYPE_ICONS=TYPE_ICONS,
-        FILE_LIMITS=_FILE_LIMITS,
+        FILE_LIMITS=(FILE_SPANS, _FILE_TEXT),
         CAUSES=CAUSES,
         LOWER_IS_BETTER=LOWER_IS_BETTER,
     )

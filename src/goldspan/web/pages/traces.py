@@ -5,17 +5,19 @@ from typing import Any
 
 from goldspan.store import Store
 from goldspan.store.database import query
-from goldspan.store.views import MODEL_CALL
+from goldspan.store.views import billed
 
 PAGE = 50
 
 _SQL = f"""
+    with outside as (from spans where run_id is null and surface = coalesce($1, surface)),
+    costs as (select trace_id, sum(cost_usd) as cost from ({billed("outside")}) group by trace_id)
     select trace_id, any_value(surface) as surface, min(start_ns) as start_ns, count(*) as spans,
         (max(end_ns) - min(start_ns)) / 1e6 as ms, bool_or(status = 'error') as failed,
-        sum(cost_usd) filter ({MODEL_CALL}) as cost,
+        any_value(cost) as cost,
         arg_min({{'name': name, 'type': span_type, 'input': input[:300], 'output': output[:300]}},
             (parent_id is not null, start_ns)) as root
-    from spans where run_id is null and surface = coalesce($1, surface) group by trace_id
+    from outside left join costs using (trace_id) group by trace_id
     having $2 = '' or bool_or(contains(lower(concat_ws(' ', trace_id, name, input, output, error)), lower($2)))
     order by start_ns desc, trace_id limit {PAGE + 1} offset $3"""
 
