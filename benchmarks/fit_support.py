@@ -125,7 +125,7 @@ def main():
         (PACKAGE.parent / "lexicon" / "common.txt").write_text(textwrap.fill(" ".join(lexicon()), 120) + "\n", "utf-8")
     answers = Answers()
     answers.report("Groups left out", [answers.fold == fold for fold in range(FOLDS)])
-    answers.report("Source left out", [np.char.startswith(answers.set, s) for s in ("ragtruth", "expertqa", "begin")])
+    answers.report("Set left out", [np.char.startswith(answers.set, s) for s in ("ragtruth", "expertqa", "begin")])
     weights, threshold = answers.fit(np.ones(len(answers.label), bool))
     named = dict(zip(support.Features._fields, weights.round(3).tolist(), strict=True))
     fitted = json.dumps({"weights": named, "threshold": round(threshold, 3)}, indent=2)

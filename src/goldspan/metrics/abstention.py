@@ -6,6 +6,7 @@ from goldspan.schemas.records import Fields
 from goldspan.text import fold, sentence_spans
 
 _SOURCE = r"(?:context|passages?|documents?|documentation|texts?|sources?|excerpts?|information|knowledge base)"
+_OURS = r"(?:(?:provided|given|retrieved|supplied|available|above)\ )"
 _TOLD = r"(?:provided|given|mentioned|specified|stated|found|available|included|covered|addressed|present)"
 _DECLINES = re.compile(
     rf"""\b(?:
@@ -16,10 +17,10 @@ _DECLINES = re.compile(
         |(?:was\ )?not\ able\ to|wasn't\ able\ to)\ (?:\w+ly\ )?(?:answer|find|determine|tell|say|provide|help|locate)
     | (?:can\ ?not|can't)\ be\ answered | (?:is|'s)\ (?:not\ possible|impossible)\ to\ (?:answer|determine|say|tell)
     | (?:^|(?:answer|it|this|that)\ )(?:can\ ?not|can't|could\ not)\ be\ (?:determined|found)
-    | {_SOURCE}\ (?:\w+\ ){{0,2}}(?:do|does|did)(?:\ not|n't)\ (?:\w+ly\ )?
+    | (?:^|the\ |these\ |this\ |{_OURS}){_SOURCE}\ (?:\w+\ ){{0,2}}(?:do|does|did)(?:\ not|n't)\ (?:\w+ly\ )?
         (?:say|contain|mention|provide|specify|state|include|give|cover|answer|address|have|offer|discuss)
     | none\ of\ the\ (?:\w+\ )?{_SOURCE}
-    | (?:not|n't)\ (?:\w+ly\ )?(?:{_TOLD}\ )?(?:in|by|within)\ (?:the|these|this)\ (?:\w+\ )?{_SOURCE}
+    | (?:not|n't)\ (?:\w+ly\ )?(?:{_TOLD}\ )?(?:in|by|within)\ (?:the|these|this)\ {_OURS}?{_SOURCE}
     | (?:information|answer)\ (?:is|was)(?:\ not|n't)\ {_TOLD}
     | (?:^|there\ is\ |there's\ |there\ )(?:no|not\ enough|isn't\ enough|insufficient)\ (?:\w+\ )?
         (?:information|mention|context)
@@ -32,17 +33,28 @@ _DECLINES = re.compile(
     re.VERBOSE,
 )
 # Most answers hold none of these, and are spared the long pattern.
-_CUE = re.compile(r"no|n't|dont|un[as]|insuff|imposs|nicht|kein|pas|niet|[^\x00-\x7f]")
+_CUE = re.compile(
+    r"n(?:ot?\b|one\b|on lo|'t|icht|iet|ão)|dont|unable|unsure|insuff|imposs|kein|sais pas|[не不无無没ま모]"
+)
 _WHOLE = re.compile(
     r"\W*(?:n/a|idk|no[ _-]?answer|unanswerable|not (?:answerable|found|stated|specified|mentioned|available|sure)"
     r"|(?:don't|do not) know|keine antwort)\W*"
 )
-_CARRIES_ON = re.compile(r"(?:\bbut|\bhowever|\balthough|\bthough|\baber|\bmais|\bpero|但是?|;)[ ,]*")
+_CARRIES_ON = re.compile(
+    r"(?:\bbut|\bhowever|\balthough|\bthough|\baber|\bmais|\bpero|\bmaybe|\bprobably|\bperhaps|但是?|;)[ ,]*"
+)
+_CLAUSE = re.compile(r"[,.;:，]|\b(?:but|although|though|and)\b")
+_PREAMBLE = re.compile(
+    r"\W*(?:$|based (?:\w+ )?on|according to|as an? |given |from the|after |however|therefore|so\b"
+    r"|hmm|answer|leider|根据)"
+)
 _COURTESY = re.compile(
     r"\W*(?:(?:i'm |i am )?(?:so |very )?sorry|i apologi[sz]e|unfortunately|please|(?:could|can) you|if you|let me know"
     r"|you (?:may|might|could|can) (?:want to |wish to )?(?:try|check|consult|ask|contact|refer)|feel free|try "
-    r"|(?:it|they|the \w+(?: \w+)?) only (?:mention|discuss|cover|describe|talk|provide)|is there anything|抱歉|对不起)"
+    rf"|(?:it|they|the {_OURS}?{_SOURCE}(?: \w+)?) (?:only |mainly )?(?:mention|discuss|cover|describe|talk|focus)"
+    r"(?!\w* that)|is there anything|抱歉|对不起)"
 )
+_LONGEST_REFUSAL = 500
 _TITLE = re.compile(r"[\"“][^\"”]*[\"”] ?\w|\w ?[\"“]|\b(?:Don['’]t|Not|Can['’]t) (?:Know|Help|Tell|Say|Find|Sure) \w")
 
 
@@ -54,6 +66,10 @@ def declines(sentence: str) -> bool:
     # A song called "I Don't Know Why" is an answer, and so is "I'm not sure, but it was 1901".
     if (title := _TITLE.search(sentence)) and title.start() <= found.end() - 2:
         return False
+    if not all(
+        _PREAMBLE.match(part) or _COURTESY.match(part) for part in _CLAUSE.split(folded[: found.start() + 1])[:-1]
+    ):
+        return False
     more = _CARRIES_ON.search(folded, found.end())
     return not more or bool(_COURTESY.match(folded, more.end()))
 
@@ -62,6 +78,8 @@ def abstains(answer: str | Fields) -> bool:
     """Whether an answer is empty, or says no more than that it does not know."""
     if not isinstance(answer, str):
         return all(value in (None, "", [], {}) for value in answer.values())
+    if len(answer.strip()) > _LONGEST_REFUSAL:
+        return False
     folded = fold(answer)
     if not folded or _WHOLE.fullmatch(folded):
         return True

@@ -11,6 +11,7 @@ from typing import Any
 from goldspan.metrics.marks import Mark
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Gold, Output
+from goldspan.schemas.secrets import describe, redact
 from goldspan.schemas.spec.run import RunSettings
 
 
@@ -46,7 +47,9 @@ class UserScorer:
             except (Exception, SystemExit) as error:
                 marks.append(_raised(error))
         if waiting:
-            asyncio.run(_finish(waiting, marks, settings))
+            from goldspan.runner.loop import wait_for
+
+            wait_for(_finish(waiting, marks, settings))
         return marks
 
 
@@ -68,8 +71,8 @@ def _checked(value: Any) -> Mark | None:
         return None
     if not isinstance(value, str) and hasattr(value, "__float__") and 0 <= float(value) <= 1:
         return Mark(float(value))
-    return Mark.failed(f"returned {reprlib.repr(value)}, not a number in 0..1")
+    return Mark.failed(f"returned {redact(reprlib.repr(value))}, not a number in 0..1")
 
 
 def _raised(error: BaseException) -> Mark:
-    return Mark.failed(f"{type(error).__name__}: {error}".removesuffix(": ")[:500])
+    return Mark.failed(describe(error)[:500])

@@ -90,6 +90,8 @@ class Judge:
 
     def rule(self, cases: list[Case]) -> list[tuple[Mark, list[Span]]]:
         """A mark for each case, with the span of the call if one was made. Equal cases share a call."""
+        from goldspan.runner.loop import wait_for
+
         keys = [self._key(case) for case in cases]
         marks: dict[str, Mark] = {}
         spans: dict[str, list[Span]] = {}
@@ -104,9 +106,15 @@ class Judge:
                     spans[key] = [span]
 
         async def work_together() -> None:
-            await asyncio.gather(*(work() for _ in range(min(self._concurrency, len(cases)))))
+            workers = [asyncio.create_task(work()) for _ in range(min(self._concurrency, len(cases)))]
+            try:
+                await asyncio.gather(*workers)
+            finally:
+                # The loop outlives the run, so after a refused key the other workers would go on calling.
+                for worker in workers:
+                    worker.cancel()
 
-        asyncio.run(work_together())
+        wait_for(work_together())
         return [(marks[key], spans.pop(key, [])) for key in keys]
 
     def _key(self, case: Case) -> str:

@@ -45,7 +45,10 @@ MONTH_NAMES = _MONTHS[0].split()
 NUMBER_WORDS = frozenset(_WORDS) | frozenset(_SCALES)
 
 _DIGITS = r"\d{1,3}(?:[ ']\d{3})+(?![\d.,]\d)(?!\d)|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+"
-_TOKEN = re.compile(rf"({_DIGITS})(?:st|nd|rd|th)?|[万亿]|[^\W\d_]+")
+_SPELLED = "|".join(sorted(NUMBER_WORDS))
+# The look-ahead rejects most places with one test.
+_STARTS = "".join(sorted({word[0] for word in NUMBER_WORDS}))
+_TOKEN = re.compile(rf"(?=[\d.{_STARTS}])(?:({_DIGITS})(?:st|nd|rd|th)?|[万亿]|(?<![^\W\d])(?:{_SPELLED})(?![^\W\d]))")
 _ONLY_DIGITS = re.compile(rf"(?=[\d.])({_DIGITS})(?:st|nd|rd|th)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|[1-9]\d{0,2}(?:\.\d{3}){2,}")
 _LONGEST = 40
@@ -109,8 +112,6 @@ def find_numbers(folded: str, *, spelled: bool = True) -> list[Number]:
                 number = number._replace(values=number.values + _scaled(number.values, _SUFFIXES[suffix[0]]))
             numbers.append(number)
             open_ended = False
-            continue
-        if word not in NUMBER_WORDS:
             continue
         gap = folded[numbers[-1].end : found.start()] if numbers and found.start() - numbers[-1].end < 6 else None
         joined = gap in ("", " ", "-")

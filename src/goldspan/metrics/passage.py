@@ -7,6 +7,7 @@ from itertools import pairwise
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
 from goldspan.text import fold, stems, unaccent, words
 
+DIGIT = re.compile(r"\d")
 NUMERIC_DATE = re.compile(r"\d+([-/.])(\d\d?)\1\d+")
 SHORT_RANGE = re.compile(r"\b(\d\d)\d\d ?[-/] ?(\d\d)\b")
 _SHARED_SCALE = re.compile(r"(\d[\d.]*)(?: ?- ?| to | and | or )\D?\d[\d.]* (thousand|[mb]illion|trillion)")
@@ -22,8 +23,11 @@ Pairs = set[tuple[str, str]]
 class Passage:
     def __init__(self, text: str, language: str) -> None:
         self.text = text
-        self.folded = unaccent(fold(text))
         self.stem = stems(language)
+
+    @cached_property
+    def folded(self) -> str:
+        return unaccent(fold(self.text))
 
     @cached_property
     def words(self) -> list[str]:
@@ -39,7 +43,7 @@ class Passage:
 
     @cached_property
     def term_set(self) -> frozenset[str]:
-        return frozenset(self.terms)
+        return frozenset(filter(None, map(self.stem.__getitem__, self.word_set)))
 
     def begins(self, term: str) -> bool:
         """Whether a word starts as the term does, which catches the derived forms that a stemmer misses."""
@@ -61,7 +65,8 @@ class Passage:
 
     def find_numbers(self, folded: str) -> list[Number]:
         """The numbers in a folded part of this text."""
-        return find_numbers(folded, spelled=not (NUMBER_WORDS.isdisjoint(self.word_set) and self.folded.isascii()))
+        spelled = not (NUMBER_WORDS.isdisjoint(self.word_set) and self.folded.isascii())
+        return find_numbers(folded, spelled=spelled) if spelled or DIGIT.search(folded) else []
 
     @cached_property
     def numbers(self) -> frozenset[str]:
@@ -81,7 +86,7 @@ class Passage:
 def plain_words(text: str, stem: dict[str, str]) -> list[str]:
     """Words without their accents, but for stop words, which are listed with them."""
     found = words(text)
-    return found if text.isascii() else [unaccent(word) if stem[word] else word for word in found]
+    return found if text.isascii() else [word if word.isascii() or not stem[word] else unaccent(word) for word in found]
 
 
 def polarity(found: list[str], stem: dict[str, str]) -> tuple[Pairs, Pairs]:
@@ -101,4 +106,4 @@ def polarity(found: list[str], stem: dict[str, str]) -> tuple[Pairs, Pairs]:
     return denied, affirmed
 
 
-passage = lru_cache(maxsize=1024)(Passage)
+passage = lru_cache(maxsize=2048)(Passage)

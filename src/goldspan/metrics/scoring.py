@@ -160,7 +160,8 @@ class Scoring:
             if self._judge and "correct" in self._wanted and not item.abstained:
                 cases.append(Case("correct", question, text, expected))
             else:
-                item.marks["correct"] = Mark(float(is_correct(text, expected, question, self._language)))
+                right = is_correct(text, expected, question, self._language)
+                item.marks["correct"] = Mark(float(right))
         # Names without text are no context, whereas a search that found nothing supports nothing.
         if self._supports and (context or (output.retrieves and not output.retrieved)):
             if self._judge and not item.abstained:

@@ -17,7 +17,7 @@ def _tokens(text: str, by_character: bool) -> list[str]:
     if by_character:
         kept = (letter for letter in unicodedata.normalize("NFKC", text) if unicodedata.category(letter)[0] != "P")
         text = _CHARACTER.sub(r" \1 ", "".join(kept))
-    return _ARTICLE.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split()
+    return _ARTICLE.sub(" ", unicodedata.normalize("NFC", text).lower().translate(_NO_PUNCTUATION)).split()
 
 
 def token_marks(answer: str, expected: list[str]) -> Marks:

@@ -157,7 +157,8 @@ class Tally:
             piece, chunk = self._unmatched
             yield (
                 "No retrieved chunk matched any evidence, by name or by text, so the two may name documents "
-                f"differently. Evidence: {_example(piece.doc, piece.quote)}. Retrieved: {_example(chunk.doc, chunk.text)}."
+                f"differently. Evidence: {_example(piece.doc, piece.quote)}. "
+                f"Retrieved: {_example(chunk.doc, chunk.text)}."
             )
         depth = self._spec.retrieval.top_k if self._spec.builtin else self._deepest
         if self._retrieves and (beyond := [k for k in self._selection.chosen_cuts if k > depth]):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
 _FRAGMENT = re.compile(r"#[^/]*$")
@@ -17,6 +17,7 @@ def _suffixes(name: str) -> list[str]:
 class DocNames:
     def __init__(self, names: frozenset[str]) -> None:
         self.names = names
+        self.resolve = lru_cache(maxsize=65_536)(self._resolve)
 
     @cached_property
     def _index(self) -> tuple[dict[str, str], dict[str, list[str]]]:
@@ -44,9 +45,7 @@ class DocNames:
                     return tails[suffix]
         return []
 
-    def resolve(self, name: str) -> str | None:
+    def _resolve(self, name: str) -> str | None:
         """The one known document that a name means, if there is just one."""
-        if name in self.names:
-            return name
         found = self.candidates(name)
         return found[0] if len(found) == 1 else None

@@ -21,7 +21,8 @@ _ENGLISH_STOP_WORDS = """
 a an the this that these those some any each both such other own same all few more most
 i me my myself we our ours ourselves you your yours yourself he him his himself she her hers herself
 it its itself they them their theirs themselves what which who whom whose when where why how
-am is are was were be been being have has had having do does did doing can cannot could shall should will would might must
+am is are was were be been being have has had having do does did doing can cannot could
+shall should will would might must
 and but or nor if because as until while than so then too very just also only no not there here again once
 of at by for with about against between into through during before after to from up in out on off over under
 s t d m ll re ve don doesn didn isn aren wasn weren hasn haven hadn couldn shouldn wouldn
@@ -39,11 +40,8 @@ class _Stems(dict[str, str]):
     def __missing__(self, word: str) -> str:
         if len(self) > _REMEMBERED:
             self.clear()
-        if word in self._stop_words:
-            stem = ""
-        else:
-            stem = str(self._stemmer.stemWord(word)) if self._stemmer else word
-        self[word] = stem
+        stem = str(self._stemmer.stemWord(word)) if self._stemmer else word
+        self[word] = stem = "" if word in self._stop_words else stem
         return stem
 
 

@@ -62,6 +62,8 @@ def _ends_sentence(text: str, cut: re.Match[str], cased: bool) -> bool:
     word = before.rsplit(None, 1)[-1].lstrip("(\"'“‘[").lower()
     if word[-1:].isdigit():
         return not (_NUMBERING.search(before) or _GERMAN_ORDINAL.search(before))
+    if cased and len(word) == 1 and before[-1].islower() and word not in "cpvz":
+        return True  # a unit, not an initial
     if word in _SELDOM_LAST or (word not in _NEVER_LAST and _INITIALS.fullmatch(word)):
         return following.rstrip(",") in _FIRST
     return word not in _NEVER_LAST

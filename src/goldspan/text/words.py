@@ -34,7 +34,9 @@ def fold(text: str) -> str:
     """Text without its differences in case, white space and typography."""
     if not text.isascii():
         text = _TYPOGRAPHY.sub(lambda found: _PLAIN[found[0]], unicodedata.normalize("NFKC", text))
-    return " ".join(text.casefold().split())
+    text = text.casefold()
+    # Splitting a long text costs several times more than seeing that there is no need to.
+    return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
 def bare(text: str) -> str:
@@ -57,7 +59,7 @@ def words(text: str) -> list[str]:
     found: list[str] = []
     for place, part in enumerate(_RUNS.split(fold(text).replace("_", " "))):
         if place % 2 == 0:
-            found += _WORD.findall(part)
+            found += part.translate(_ASCII_WORDS).split() if part.isascii() else _WORD.findall(part)
         elif len(part) == 1:
             found.append(part)
         else:

@@ -15,6 +15,7 @@ _DENIAL = re.compile(
     r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bno longer|\bnicht|\bkeine?n?|\bpas)\b(?! only| just| until| nur)"
     r"|不是|并非|没有|不在"
 )
+_DENIED_NEXT = re.compile(r"(?:\bnot|n't|\bnever|\bnicht|不是) ?(?:the |an? )?$")
 _ASIDE = re.compile(r"\b(?:rather than|instead of|other than)\b")
 _QUOTED = re.compile(r'"[^"]*"')
 _POLAR = re.compile(
@@ -29,8 +30,8 @@ def is_correct(answer: str, expected: list[str], question: str, language: str) -
         return False
     given, asked = Statement.of_answer(answer, question, language), Statement(question, language)
     # Of "Paris or Rome?", one word is an answer. The whole question is not.
-    repeats = given.term_set <= asked.term_set and len(given.term_set) >= 0.8 * len(asked.term_set)
-    echoes = repeats and len(given.words) > len(asked.words) / 2
+    repeats = not any(map(given.stem.__getitem__, given.word_set - asked.word_set))
+    echoes = repeats and len(given.term_set) >= 0.8 * len(asked.term_set) and len(given.words) > len(asked.words) / 2
     for text in expected:
         gold = Statement(text, language)
         if polar := _POLAR.match(gold.folded):
@@ -58,8 +59,14 @@ def _denies(given: Statement, gold: Statement, asked: Statement) -> bool:
     """Whether each clause that has the expected text negates it, or none does where the expected text is negative."""
     if _DENIAL.search(gold.folded):
         return not gold.text.istitle() and NEGATIONS.isdisjoint(given.word_set) and not _DENIAL.search(given.folded)
-    if not (_DENIAL.search(given.folded) or _ASIDE.search(given.folded)) or _DENIAL.search(asked.folded):
+    if not (_DENIAL.search(given.folded) or _ASIDE.search(given.folded)):
         return False
+    # Asked what something is not, an answer may say what it is not.
+    if _DENIAL.search(asked.folded) and not given.term_set.isdisjoint(asked.term_set):
+        return False
+    *leads, _ = given.folded.split(gold.folded or "\n")
+    if leads and all(_DENIED_NEXT.search(lead) for lead in leads):
+        return True
     wanted = (gold.term_set - asked.term_set) or gold.term_set
     # A negation inside a quoted title denies nothing.
     unquoted = _QUOTED.sub(lambda title: _DENIAL.sub("", title[0]), given.folded)

@@ -29,6 +29,8 @@ def holds(given: Statement, gold: Statement, asked: Statement) -> bool:
     counted = bool(dates) or any(asked.values.isdisjoint(number.values) for number in numbers)
     if not wanted:
         return counted or given.term_set.issuperset(gold.stem[word] for word in words)
+    if len(wanted) > 4 and given.term_set.isdisjoint(gold.term_set):
+        return False
     missing = [word for word in wanted if not _has_word(given, gold, word)]
     if not missing:
         return True

@@ -1,6 +1,7 @@
 """Which sentences of an answer the context does not support. Rules settle the plain cases, and a model the rest."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -9,13 +10,15 @@ from operator import mul
 import orjson
 
 from goldspan.metrics.lexicon import grouped_stems
-from goldspan.metrics.passage import Pairs, Passage, passage, polarity
+from goldspan.metrics.passage import NEGATIONS, Pairs, Passage, passage, polarity
 from goldspan.metrics.support.claims import Claim, claims
 from goldspan.metrics.support.features import CHAT, Features, features, new_terms
 from goldspan.metrics.support.invented import invented_name, invented_number
 from goldspan.text import fold, stems, unaccent
 
 __all__ = ["Features", "findings", "unsupported_sentences"]
+
+_CONTINUES = re.compile(r"(?:[A-Za-zÀ-ɏ\d]|\d[.,])$")
 
 
 @cache
@@ -25,6 +28,8 @@ def _model() -> tuple[list[float], float]:
 
 
 def unsupported_sentences(answer: str, context: Sequence[str], question: str, language: str) -> list[str]:
+    if _quotes(answer, context):
+        return []
     weights, threshold = _model()
     return [
         sentence
@@ -37,45 +42,44 @@ def findings(answer: str, texts: Sequence[str], asked: str, language: str) -> It
     """Each sentence, with True if it is plainly unsupported, False if plainly supported, and else its features."""
     context, question = [passage(text, language) for text in texts], Passage(asked, language)
     sources, stated = [*context, question], claims(answer, language)
-    chat = (
-        {word for claim in stated for word in CHAT.intersection(claim.words)} if stems(language) is stems("en") else ()
-    )
+    chat = CHAT.intersection(word for claim in stated for word in claim.words) if question.stem is stems("en") else ()
     chatty = any(all(word not in source.word_set for source in context) for word in chat)
     for claim in stated:
-        if not claim.words or _verbatim(claim, context):
+        if not claim.words or _quotes(unaccent(fold(claim.text)), (source.folded for source in context)):
             yield claim.sentence, False
         elif invented_number(claim, sources) or invented_name(claim, sources, language):
             yield claim.sentence, True
         elif not claim.terms or (claim.text.endswith(":") and len(stated) > 1):
             yield claim.sentence, False
-        elif _reversed(claim, context, language):
-            yield claim.sentence, True
         elif not (new := new_terms(claim, context)) and "i" not in claim.words:
-            yield claim.sentence, False
+            yield claim.sentence, _reversed(claim, context, language)
         elif _contrasts(claim, new, context) or (len(stated) == 1 and _only_new(claim, new, question)):
             yield claim.sentence, True
         else:
             yield claim.sentence, features(claim, new, context, question, chatty)
 
 
-def _verbatim(claim: Claim, context: Sequence[Passage]) -> bool:
-    quote = unaccent(fold(claim.text)).rstrip(".。 ")
-    for source in context:
-        if (at := source.folded.find(quote)) >= 0:
-            edges = source.folded[max(0, at - 2) : at], source.folded[at + len(quote) :][1::-1]
+def _quotes(quote: str, texts: Iterable[str]) -> bool:
+    quote = quote.rstrip(".。 ")
+    for text in texts:
+        if (at := text.find(quote)) >= 0:
+            edges = text[max(0, at - 2) : at], text[at + len(quote) :][1::-1]
             # Part of a longer word or number is no quotation.
-            if not any((edge[-1:].isascii() and edge[-1:].isalnum()) or edge.rstrip(".,").isdigit() for edge in edges):
+            if not any(_CONTINUES.search(edge) for edge in edges):
                 return True
     return False
 
 
 def _reversed(claim: Claim, context: Sequence[Passage], language: str) -> bool:
     """Whether the claim follows a passage term for term, but adds a negation or drops one."""
+    context = [source for source in context if source.term_set.issuperset(claim.terms)]
+    if all(NEGATIONS.isdisjoint(found) for found in (claim.words, *(source.word_set for source in context))):
+        return False
     denied, affirmed = polarity(claim.words, stems(language))
     pairs = denied | affirmed
     flipped = False
     for source in context:
-        if pairs and source.term_set.issuperset(claim.terms) and len(pairs & source.pairs) >= 0.75 * len(pairs):
+        if pairs and len(pairs & source.pairs) >= 0.75 * len(pairs):
             their_denied, their_affirmed = source.polarity
             added, dropped = (denied & their_affirmed) - their_denied, (affirmed & their_denied) - their_affirmed
             if not added and (denied or not dropped):

@@ -42,7 +42,7 @@ def new_terms(claim: Claim, context: Sequence[Passage]) -> set[str]:
 
 def features(claim: Claim, new: set[str], context: Sequence[Passage], question: Passage, chatty: bool) -> Features:
     words, stem = set(claim.words), question.stem
-    unseen = words.difference(*(source.word_set.intersection(words) for source in context))
+    unseen = words.difference(*(words & source.word_set for source in context))
     return Features(
         # A question's words are neither the context's nor made up, and count for half.
         new_terms=(len(new) - len(new & question.term_set) / 2) / len(set(claim.terms)),

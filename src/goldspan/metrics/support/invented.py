@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from goldspan.metrics.lexicon import common_stems
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
-from goldspan.metrics.passage import NUMERIC_DATE, SHORT_RANGE, Passage
+from goldspan.metrics.passage import DIGIT, NUMERIC_DATE, SHORT_RANGE, Passage
 from goldspan.metrics.support.claims import Claim, framing
 from goldspan.text import UNSPACED, fold, stems, unaccent
 
-_DIGIT = re.compile(r"\d")
 _VAGUE = frozenset({"one", "first", "second", "third", "millions", "millionen", "millones"})
 _COUNTS_ITSELF = re.compile(
     r"(?: \w+){0,2} (?:ways|steps|methods|options|passages|sources|documents|points|reasons|words|sentences)\b|.*:\W*$"
 )
 _WORD = re.compile(f"[^\\W\\d_{UNSPACED}]+")
+_CAPITALISED = re.compile("[A-Z][A-Za-z]+")
 _OPENS = re.compile(r"(?:^|[:\"“‘(|\n.!?]|\s[-–—'])[\W\d_]*$")
 _HEADING = re.compile(r"\s*#.*|[^:.]{0,60}:|\W*\*\*.*?\*\*")
 _INFLECTED = re.compile(r"(?:ly|ing|ed|ize|ise|ify|tion|ness|ment|ous|ive|able|ful)s?$")
@@ -22,12 +22,13 @@ _PEOPLES = re.compile(r"(?:ians?|ans?|ese|ish|ic|ia|[aeiosy])$")
 _GERMAN_NOUN = re.compile(
     r"\b(?:(?!von|in|aus|namens|wurde)[a-zäöüß]*(?:e[mnrs]?|as)|ein|im|am|zu[mr]|vom|beim) $", re.I
 )
+_NOUN_ENDINGS = ("ung", "ungen", "heit", "keit", "schaft", "ion", "ionen", "tat", "nis")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]{{3,}}")
 
 
 def invented_number(claim: Claim, sources: Sequence[Passage]) -> bool:
     spelled = not NUMBER_WORDS.isdisjoint(claim.words) or not claim.text.isascii()
-    if not spelled and not _DIGIT.search(claim.text):
+    if not spelled and not DIGIT.search(claim.text):
         return False
     folded = fold(claim.text)
     for number in find_numbers(folded, spelled=spelled):
@@ -72,7 +73,7 @@ def invented_name(claim: Claim, sources: Sequence[Passage], language: str) -> bo
         return False
     english, german = stem is stems("en"), stem is stems("de")
     heading = _HEADING.match(text)
-    for found in _WORD.finditer(text):
+    for found in (_CAPITALISED if text.isascii() else _WORD).finditer(text):
         written = found[0]
         if written.islower() or len(written) < 2 or written.lower() == written:
             continue
@@ -81,7 +82,7 @@ def invented_name(claim: Claim, sources: Sequence[Passage], language: str) -> bo
         is_month = word == "may" and found.start() > 3 and not (heading and found.end() <= heading.end())
         if not term or (term in framing(language) and not is_month) or word in NUMBER_WORDS:
             continue
-        if _known(word, term, sources):
+        if _known(word, term, sources) or (german and any(_ends_compound(word, source) for source in sources)):
             continue
         before, after = text[: found.start()], text[found.end() :]
         if _abbreviates(written, before, after, sources):
@@ -94,7 +95,9 @@ def invented_name(claim: Claim, sources: Sequence[Passage], language: str) -> bo
                 return True
             if not english and not after.startswith(",") and _rest_is_known(claim, term, sources):
                 return True
-        elif not (german and _GERMAN_NOUN.search(before[-30:])):
+        elif not (german and _GERMAN_NOUN.search(before[-30:])) or (
+            len(claim.terms) > 3 and not word.endswith(_NOUN_ENDINGS) and _rest_is_known(claim, term, sources)
+        ):
             return True
     return False
 
@@ -113,6 +116,10 @@ def _known(word: str, term: str, sources: Sequence[Passage]) -> bool:
             if any(other.startswith(root) and _PEOPLES.sub("", other) in (root, word) for other in source.word_set):
                 return True
     return False
+
+
+def _ends_compound(word: str, source: Passage) -> bool:
+    return len(word) > 3 and word in source.folded and any(other.endswith(word) for other in source.word_set)
 
 
 def _abbreviates(written: str, before: str, after: str, sources: Sequence[Passage]) -> bool:

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from goldspan.metrics.numbers import find_numbers
+from goldspan.schemas.errors import BadInput
+from goldspan.text import fold, sentence_spans, terms
+
+
+def test_fold_forgets_case_spacing_and_typography():
+    assert fold(" The  “Straße”\n— it’s ﬁ\u00adne ") == 'the "strasse" - it\'s fine'
+
+
+def test_terms_are_stems_without_stop_words():
+    assert terms("The spans were running") == ["span", "run"]
+    assert terms("Die Häuser", "de-AT") == ["haus"]
+    assert terms("北京 2008年") == ["北京", "北", "京", "2008", "年"]
+    assert terms("हिन्दी", "none") == ["हिन्दी"]
+
+
+def test_an_unknown_language_lists_the_known_ones():
+    with pytest.raises(BadInput, match=r"'xx'.* de, "):
+        terms("", "xx")
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. J. K. Smith paid $3.50, e.g. For tea.", " He left the U.S.", " It rained!"],
+        ["# Title", "\nA wrapped\nline.[1]", " Steps:", "\n1. Mix it", "\n2. Bake", "\n\nDone"],
+        ["Am 3. Oktober kam er.", " Es war 1990.", " Gut."],
+        ["你好。", "“再见！”", "好"],
+        ["all lower .", " still two"],
+    ],
+)
+def test_sentences(sentences):
+    text = "".join(sentences)
+    assert [text[start:end] for start, end in sentence_spans(text)] == [sentence.strip() for sentence in sentences]
+
+
+@given(st.text('aB1 .!\n#-。"', max_size=40))
+def test_sentences_lose_nothing_but_white_space(text):
+    pieces = [text[start:end] for start, end in sentence_spans(text)]
+    assert "".join("".join(pieces).split()) == "".join(text.split())
+    assert all(piece and piece == piece.strip() for piece in pieces)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("twenty-first, 3rd and 007", ["21", "3", "7"]),
+        ("two million three hundred and five thousand", ["2305000"]),
+        ("1.5 million or 1.234.567,80 or 12 000", ["1500000", "1234567.8", "12000"]),
+        ("two three, a dozen, 700万", ["2", "3", "12", "7000000"]),
+    ],
+)
+def test_numbers(text, values):
+    assert [number.values[0] for number in find_numbers(text)] == values

@@ -1,0 +1,36 @@
+"""Scoring without a run around it."""
+
+from goldspan.metrics import Scoring, Tally, doc_names
+from goldspan.schemas.records import Gold, Output, Result
+from goldspan.schemas.runs import Summary
+from goldspan.schemas.spec import Spec
+
+
+def pair(gold, output, number=0):
+    """A gold and its result, from records or their keys. An output of None is a failed item."""
+    gold = gold if isinstance(gold, Gold) else Gold(**{"id": f"g{number}", "input": "What is it?", **gold})
+    if isinstance(output, Result):
+        return gold, output
+    if output is None:
+        return gold, Result(gold.id, status="error", error="boom")
+    return gold, Result(gold.id, output=output if isinstance(output, Output) else Output(**output))
+
+
+def score_all(items, *, use=None, k=None, lost=(), corpus=(), **spec):
+    """The summary, and every score that would be stored."""
+    pairs = [pair(gold, output, number) for number, (gold, output) in enumerate(items)]
+    golds = list({gold.id: gold for gold, _ in pairs}.values())
+    scoring = Scoring(Spec(score={"k": k}, **spec), use, frozenset(lost), docs=doc_names(golds, corpus))
+    tally, scored, summary = Tally(scoring, golds), scoring.score(pairs), Summary()
+    tally.add(pairs, scored)
+    scores = [score for item in scored for score in item.scores] + tally.owed()
+    tally.fill(summary)
+    return summary, scores
+
+
+def marks(gold, output, **options):
+    return {score.name: score.value for score in score_all([(gold, output)], **options)[1]}
+
+
+def details(gold, output, name, **options):
+    return next(score.details for score in score_all([(gold, output)], **options)[1] if score.name == name)
