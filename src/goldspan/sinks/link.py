@@ -44,17 +44,16 @@ class Unsure(PushError):
 
 
 class Link(httpx.Client):
-    """A client that raises PushError for any failure, after retrying until the deadline those that may pass.
-
-    Progress is a request that succeeds for the first time, so neither polling nor starting over extends the deadline.
-    """
+    """A client that raises PushError for any failure, after retrying until the deadline those that may pass."""
 
     def __init__(self, backend: Backend, deadline: float) -> None:
-        super().__init__(base_url=backend.url, headers=backend.headers, verify=_tls(backend.options))
+        url = backend.url if backend.is_server else ""
+        super().__init__(base_url=url, headers=backend.headers, verify=_tls(backend.options))
         self.backend, self.deadline = backend, deadline
         self.trouble = "no answer"
         self.abandoned = threading.Event()
-        self._succeeded: set[int] = set()
+        self._reached: set[int] = set()
+        self._answered = False
         self._not_before = 0.0
         self.progress()
 
@@ -64,6 +63,14 @@ class Link(httpx.Client):
 
     def progress(self, grace: float = 0) -> None:
         self._progressed, self._grace, self.trouble = time.monotonic(), grace, "no answer"
+
+    def reached(self, *point: object) -> None:
+        """Progress, unless the push has been here before: neither polling nor starting over extends the deadline."""
+        if self.abandoned.is_set():
+            raise PushError(self.stalled())
+        if (mark := hash(point)) not in self._reached:
+            self._reached.add(mark)
+            self.progress()
 
     def stalled(self) -> str:
         return f"no progress for {self.deadline:g} s ({self.trouble})"
@@ -80,9 +87,11 @@ class Link(httpx.Client):
     def call(self, method: str, path: str, body: Any = None, *, tolerate: Collection[int] = (), **options: Any) -> Any:
         """JSON in, JSON out; None for a status that is tolerated. Pass `once=True` if a repeat would duplicate."""
         headers = {"Content-Type": "application/json"} | options.pop("headers", {})
-        content, once = None if body is None else orjson.dumps(body), {"once": options.pop("once", False)}
+        content = None if body is None else orjson.dumps(body)
+        # Not all of a request's headers tell it from another: a cookie changes by itself.
+        marks = {"once": options.pop("once", False), "about": tuple(headers.values())}
         try:
-            response = self.request(method, path, content=content, headers=headers, extensions=once, **options)
+            response = self.request(method, path, content=content, headers=headers, extensions=marks, **options)
         except PushError as error:
             if error.status in tolerate:
                 return None
@@ -107,7 +116,7 @@ class Link(httpx.Client):
                 response = super().send(request, **options)
             except (httpx.ConnectError, httpx.ConnectTimeout) as error:
                 trouble = f"cannot connect to {self.backend.address}: {error}"
-                if not self._succeeded and attempt + 1 >= _TRIES_TO_REACH:
+                if not self._answered and attempt + 1 >= _TRIES_TO_REACH:
                     raise PushError(trouble) from None
             except httpx.RequestError as error:
                 trouble = "no answer" if isinstance(error, httpx.TimeoutException) else f"broken reply: {error}"
@@ -115,7 +124,9 @@ class Link(httpx.Client):
                     raise Unsure(trouble, in_flight=True) from None
             else:
                 if response.is_success:
-                    return self._noted(request, response)
+                    self._answered = True
+                    self.reached(request.method, str(request.url), request.content, request.extensions.get("about"))
+                    return response
                 trouble = self._failed(request, response)
             self.back_off(attempt, trouble)
         raise AssertionError
@@ -145,13 +156,6 @@ class Link(httpx.Client):
         if errors:
             raise errors[0]
         return [results[position] for position in sorted(results)]
-
-    def _noted(self, request: httpx.Request, response: httpx.Response) -> httpx.Response:
-        mark = hash((request.method, str(request.url), request.content, *request.headers.values()))
-        if mark not in self._succeeded:
-            self._succeeded.add(mark)
-            self.progress()
-        return response
 
     def _failed(self, request: httpx.Request, response: httpx.Response) -> str:
         """What went wrong, if the request is worth repeating."""

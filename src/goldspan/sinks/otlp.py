@@ -7,7 +7,10 @@ from urllib.parse import unquote
 import orjson
 from google.protobuf.message import DecodeError
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
@@ -69,25 +72,23 @@ def pairs(text: str) -> dict[str, str]:
     return {key.strip(): unquote(value.strip()) for key, equals, value in found if equals}
 
 
-def export(
+def encode(
+    traces: Iterable[Trace], describe: Describe, resource: Mapping[str, str] | None = None
+) -> ExportTraceServiceRequest:
+    """The traces' unsent spans."""
+    origin = Resource({"service.name": "goldspan"} if resource is None else resource)
+    return encode_spans([_readable(span, describe(trace, span), origin) for trace in traces for span in trace.unsent])
+
+
+def post(
     link: Link,
     path: str,
-    traces: Iterable[Trace],
-    describe: Describe,
-    *,
+    request: ExportTraceServiceRequest,
     headers: Mapping[str, str] | None = None,
-    resource: Mapping[str, str] | None = None,
     once: bool = False,
 ) -> None:
-    """Post the traces' unsent spans in one request."""
-    origin = Resource({"service.name": "goldspan"} if resource is None else resource)
-    spans = [_readable(span, describe(trace, span), origin) for trace in traces for span in trace.unsent]
-    response = link.post(
-        path,
-        content=encode_spans(spans).SerializeToString(),
-        headers={"Content-Type": "application/x-protobuf", **(headers or {})},
-        extensions={"once": once},
-    )
+    headers = {"Content-Type": "application/x-protobuf", **(headers or {})}
+    response = link.post(path, content=request.SerializeToString(), headers=headers, extensions={"once": once})
     try:
         if response.content.startswith(b"{"):
             partial = orjson.loads(response.content).get("partialSuccess") or {}

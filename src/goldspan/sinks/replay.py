@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import timedelta
 from itertools import groupby
 
@@ -27,8 +26,7 @@ def replay_run(sink: Sink, store: Store, run: Run, settings: PushSettings) -> st
     age = source.run_id if source.dataset.version == run.dataset.version else run.run_id
     sink.open()
     outdated = _upsert_dataset(sink, store, run, age, settings.content)
-    experiment = Experiment(run, means, lineage[-1].started_at - timedelta(days=1))
-    sink.experiment = experiment = replace(experiment, outdated=outdated)
+    sink.experiment = experiment = Experiment(run, means, lineage[-1].started_at - timedelta(days=1), outdated)
     if sink.begin(experiment):
         sink.ledger.doubt(run.run_id)
     last_ns = send(sink, run.run_id, traces_of(store, run, settings))
@@ -55,6 +53,7 @@ def send(sink: Sink, scope: str, traces: Iterable[Trace]) -> int:
     limits = (lambda t: len(t.spans), sink.spans_per_batch), (lambda t: t.size, sink.size_per_batch)
     for batch in batches(traces, sink.traces_per_batch, *limits):
         last_ns = max(last_ns, *(trace.root.start_ns for trace in batch))
+        sink.link.reached(batch[0].id)
         known = sink.ledger.deliveries(scope, [trace.id for trace in batch])
         for trace in batch:
             trace.delivery = known.get(trace.id, trace.delivery)
@@ -102,17 +101,18 @@ def _upsert_dataset(sink: Sink, store: Store, run: Run, age: str, content: bool)
     if newest["age"] <= age:
         ledger.put("newest", {name: {"age": age, "version": run.dataset.version}})
     items = [item_of(gold, content) for gold in golds]
-    # Claimed before they are sent, or a kill would leave items that no store may remove.
-    ledger.put(ours, dict.fromkeys(gold.id for gold in golds))
     if outdated:
         current = datasets.digests(store, name, newest["version"])
         sink.put_retired([item for item in items if item.gold_id not in current and item.gold_id not in remote])
         items = [item for item in items if item.gold_id in current]
+    # Claimed before they are sent, or a kill would leave items that no store may remove.
+    ledger.put(ours, dict.fromkeys(item.gold_id for item in items))
     # Without content there is nothing to correct an item with.
     edits = content and not outdated
     changed = (i for i in items if i.gold_id not in remote or (edits and remote[i.gold_id] != i.digest))
     for batch in batches(changed, sink.items_per_batch, (_size, sink.size_per_batch)):
         sink.put_items(batch)
+        sink.link.reached(name, batch[0].gold_id)
     if newest["age"] <= age and not run.spec.run.limit:
         gone = sorted(ledger.keys(ours) - {gold.id for gold in golds})
         for gold_ids in batches((gold_id for gold_id in gone if gold_id in remote), sink.items_per_batch):

@@ -37,6 +37,7 @@ class Sink:
     Any of them can be cut short and called again by a later attempt, and must then make no duplicate.
     """
 
+    schemes: tuple[str, ...] = ("http", "https")
     # The most that one call of `send_spans` is given. A single trace can exceed the last two.
     traces_per_batch, spans_per_batch, size_per_batch = 100, 2000, 1_500_000
     items_per_batch = 500

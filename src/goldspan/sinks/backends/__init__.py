@@ -56,6 +56,10 @@ class Backend:
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
 
     @property
+    def is_server(self) -> bool:
+        return self.url.lower().startswith("http")
+
+    @property
     def destination(self) -> str:
         return f"{self.name}-{sha256(repr((self.address, self.project, self.account)).encode()).hexdigest()[:16]}"
 
@@ -81,7 +85,7 @@ def resolve_backends(settings: PushSettings) -> list[Backend]:
     for name, switches in SWITCHES.items():
         if env.keys() & switches or (name == "otlp" and settings.otlp):
             try:
-                found.append(_checked(sink_of(name).configure(env)))
+                found.append(_configured(sink_of(name), env))
             except Incomplete as fault:
                 log.warning("%s is off: %s.", name, fault)
     return found
@@ -93,13 +97,14 @@ def required(env: Mapping[str, str], *names: str) -> list[str]:
     return [env[name] for name in names]
 
 
-def _checked(backend: Backend) -> Backend:
+def _configured(sink: type[Sink], env: Mapping[str, str]) -> Backend:
+    backend = sink.configure(env)
     try:
         parts = urlsplit(backend.url)
     except ValueError:
         raise Incomplete("its URL is malformed") from None
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise Incomplete("its URL must be that of a server, starting with http:// or https://")
+    if parts.scheme.partition("+")[0] not in sink.schemes or (backend.is_server and not parts.hostname):
+        raise Incomplete(f"its URL must start with {' or '.join(f'{scheme}://' for scheme in sink.schemes)}")
     if not all(value.isascii() and value.isprintable() for value in backend.headers.values()):
         raise Incomplete("its key holds a character that HTTP cannot carry")
     return backend

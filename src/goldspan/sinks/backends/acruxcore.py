@@ -95,7 +95,7 @@ class AcruxCore(Sink):
             rest.append(trace)
             if not trace.delivery.spans:
                 bare = {k: v for k, v in _span(trace.root).items() if k in ("spanId", "name", "kind", "startTime")}
-                # Under an id of the root's, so that OTLP then fills it in.
+                # A bare root carries the tags, and OTLP then fills it in.
                 bodies.append(_trace(trace, [bare]))
         limits = (lambda body: len(body["spans"]), _SPANS_PER_CALL), (_size, _BYTES_PER_CALL)
         calls = batches(bodies, _SPANS_PER_CALL, *limits)
@@ -103,11 +103,7 @@ class AcruxCore(Sink):
             lambda batch: self.link.call("POST", "traces", {"traces": batch}, once=True)["traceIds"], calls, 4
         )
         for trace in rest:
-            for spans in batches(trace.spans, self.spans_per_batch):
-                part = Trace(spans)
-                otlp.export(
-                    self.link, "traces/otlp", [part], lambda _, span, whole=trace: otlp.openinference(whole, span)
-                )
+            self._send_otlp(trace)
 
     def send_scores(self, traces: list[Trace]) -> None:
         # A run holds one result for each example, so the first repeat stands for its gold.
@@ -134,6 +130,11 @@ class AcruxCore(Sink):
 
         found = self.link.call("GET", f"traces/{UUID(trace.id)}", tolerate=[404])
         return list(flat(found["spans"])) if found else []
+
+    def _send_otlp(self, trace: Trace) -> None:
+        for spans in batches(trace.spans, self.spans_per_batch):
+            request = otlp.encode([Trace(spans)], lambda _, span: otlp.openinference(trace, span))
+            otlp.post(self.link, "traces/otlp", request)
 
     def _load_examples(self) -> None:
         examples = self.link.call("GET", self._dataset)["examples"]

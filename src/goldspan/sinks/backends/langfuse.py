@@ -3,10 +3,10 @@
 import re
 import time
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from itertools import count
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 from urllib.parse import quote
 
 from goldspan.schemas.spans import Span
@@ -16,6 +16,8 @@ from goldspan.sinks.backends import Backend, required
 from goldspan.sinks.link import PushError
 from goldspan.sinks.payload import Experiment, Item, Trace, derive, moment
 from goldspan.sinks.sink import Seen, Sink, batches, present
+
+T = TypeVar("T")
 
 _PAGE = 100
 _SCORES_PER_CALL = 1000
@@ -59,24 +61,15 @@ class Langfuse(Sink):
             self._api = LangfuseAPI(base_url=self.backend.address, httpx_client=self.link)
 
     def open_dataset(self, name: str) -> dict[str, str]:
-        try:
-            self._dataset = self._api.datasets.get(quote(name, safe=""))
-        except PushError as error:
-            if error.status != 404:
-                raise
-            self._dataset = self._api.datasets.create(name=name)
-        live, self._archived = {}, set()
+        self._dataset = _found(self._api.datasets.get, quote(name, safe="")) or self._api.datasets.create(name=name)
+        live = {}
         for page in count(1):
             listed = self._api.dataset_items.list(dataset_name=self._dataset.name, page=page, limit=_PAGE)
             for item in listed.data:
                 marks = item.metadata if isinstance(item.metadata, dict) else {}
                 # A copy made in Langfuse has the marks of a gold, but not its id.
-                if item.id != self._item_id(marks.get("gold_id")):
-                    continue
-                if item.status == "ACTIVE":
+                if item.status == "ACTIVE" and item.id == self._item_id(marks.get("gold_id")):
                     live[marks["gold_id"]] = marks.get("goldspan_digest", "")
-                else:
-                    self._archived.add(marks["gold_id"])
             if page >= listed.meta.total_pages:
                 break
         return live
@@ -88,7 +81,11 @@ class Langfuse(Sink):
         self.link.each(lambda gold_id: self._write(gold_id, status="ARCHIVED"), gold_ids)
 
     def put_retired(self, items: list[Item]) -> None:
-        self.link.each(lambda item: self._put(item, "ARCHIVED"), [i for i in items if i.gold_id not in self._archived])
+        def put(item: Item) -> None:
+            if not _found(self._api.dataset_items.get, self._item_id(item.gold_id)):
+                self._put(item, "ARCHIVED")
+
+        self.link.each(put, items)
 
     def held(self, traces: list[Trace]) -> set[str]:
         doubted = [trace for trace in traces if trace.delivery.doubt is not None]
@@ -109,7 +106,7 @@ class Langfuse(Sink):
 
     def send_spans(self, traces: list[Trace]) -> None:
         headers = {"x-langfuse-ingestion-version": "4"}
-        otlp.export(self.link, "api/public/otel/v1/traces", traces, self._attributes, headers=headers, once=True)
+        otlp.post(self.link, "api/public/otel/v1/traces", otlp.encode(traces, self._attributes), headers, once=True)
 
     def send_scores(self, traces: list[Trace]) -> None:
         self._score(
@@ -214,6 +211,15 @@ class Langfuse(Sink):
                 errors = self.link.call("POST", "api/public/ingestion", {"batch": events})["errors"]
             if errors:
                 raise PushError(f"{len(errors)} scores were rejected: {errors[0]}")
+
+
+def _found(get: Callable[[str], T], key: str) -> T | None:
+    try:
+        return get(key)
+    except PushError as error:
+        if error.status != 404:
+            raise
+        return None
 
 
 def _experiment_id(experiment: Experiment) -> str:

@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -21,6 +22,8 @@ _DIGEST = "goldspan.digest"
 
 
 class Mlflow(Sink):
+    schemes = (*Sink.schemes, "sqlite", "postgresql", "mysql", "mssql")
+
     @staticmethod
     def configure(env: Mapping[str, str]) -> Backend:
         def setting(name: str) -> str:
@@ -39,7 +42,7 @@ class Mlflow(Sink):
             "client_certificate": setting("CLIENT_CERT_PATH"),
         }
         project, account = env.get("MLFLOW_EXPERIMENT_NAME"), env.get("MLFLOW_WORKSPACE", "") + options["experiment_id"]
-        return Backend("mlflow", setting("URI"), headers, project, account, options, (setting("PASSWORD"),))
+        return Backend("mlflow", _location(setting("URI")), headers, project, account, options, (setting("PASSWORD"),))
 
     @staticmethod
     def sdk_types() -> Iterable[str]:
@@ -49,10 +52,11 @@ class Mlflow(Sink):
 
     def open(self) -> None:
         # A plain request comes first, so that a server that is down or refuses the key costs no import of the SDK.
-        self.link.call("POST", "api/2.0/mlflow/experiments/search", {"max_results": 1})
+        if self.backend.is_server:
+            self.link.call("POST", "api/2.0/mlflow/experiments/search", {"max_results": 1})
         with self.importing():
-            from goldspan.sinks.backends.mlflow_client import Client, entities
-        self._api: Any = Client(self.link)
+            from goldspan.sinks.backends.mlflow_client import Client, entities, open_database
+        self._api: Any = Client(self.link) if self.backend.is_server else open_database(self.backend.url)
         self._make: Any = entities
         if given := self.backend.options["experiment_id"]:
             found = self._api.get_experiment(given)
@@ -66,7 +70,7 @@ class Mlflow(Sink):
             raise PushError("the reply is not MLflow's: it names no experiment")
 
     def open_dataset(self, name: str) -> dict[str, str]:
-        page = self._api.search_datasets([self._experiment_id], order_by=["created_time ASC"])
+        page = self._api.search_datasets([self._experiment_id])
         self._dataset = next((dataset for dataset in page if dataset.name == name), None) or self._api.create_dataset(
             name, experiment_ids=[self._experiment_id]
         )
@@ -109,24 +113,29 @@ class Mlflow(Sink):
 
     def send_spans(self, traces: list[Trace]) -> None:
         # A trace's record carries all its scores in one call. It goes first, as MLflow inserts faster than it merges.
-        self.link.each(lambda trace: self._api.start_trace(self._info(trace)), traces, _THREADS)
-        headers = {"x-mlflow-experiment-id": self._experiment_id}
-        otlp.export(self.link, "v1/traces", traces, _attributes, headers=headers, resource={})
+        threads = _THREADS if self.backend.is_server else 1
+        self.link.each(lambda trace: self._api.start_trace(self._info(trace)), traces, threads)
+        request = otlp.encode(traces, _attributes, resource={})
+        if self.backend.is_server:
+            otlp.post(self.link, "v1/traces", request, headers={"x-mlflow-experiment-id": self._experiment_id})
+        else:
+            encoded = request.resource_spans[0].scope_spans[0].spans
+            spans = [self._make.Span.from_otel_proto(span, keep_json_string_attributes=True) for span in encoded]
+            self._api.log_spans(self._experiment_id, spans)
 
     def send_scores(self, traces: list[Trace]) -> None:
         # The OTLP route can link too, but answers 200 when that fails.
         self._api.link_traces_to_run([f"tr-{trace.id}" for trace in traces], self._run_id)
 
-    def finish(self, experiment: Experiment, last_ns: int) -> str:
+    def finish(self, experiment: Experiment, last_ns: int) -> str | None:
         run, make = experiment.run, self._make
         ended = int((run.finished_at or run.started_at).timestamp() * 1000)
         metrics = [make.Metric(_metric_name(name), mean, ended, 0) for name, mean in experiment.means.items()]
         self._api.log_batch(self._run_id, metrics, [make.Param(k, str(v)) for k, v in experiment.facts.items()], [])
         status = make.RunStatus.FINISHED if run.status == "complete" else make.RunStatus.FAILED
         self._api.update_run_info(self._run_id, status, ended, None)
-        return (
-            f"{self.backend.address}/#/experiments/{self._experiment_id}/evaluation-runs?selectedRunUuid={self._run_id}"
-        )
+        page = f"#/experiments/{self._experiment_id}/evaluation-runs?selectedRunUuid={self._run_id}"
+        return f"{self.backend.address}/{page}" if self.backend.is_server else None
 
     def read(self, trace: Trace) -> list[Seen]:
         seen = []
@@ -167,6 +176,12 @@ class Mlflow(Sink):
             tags=tags,
             assessments=assessments,
         )
+
+
+def _location(uri: str) -> str:
+    """The same relative path is another database in another folder."""
+    path = uri.removeprefix("sqlite:///")
+    return uri if path == uri else f"sqlite:///{Path(path).absolute()}"
 
 
 def _record(item: Item) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """MLflow's REST client, on a link. Importing this module imports MLflow."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -17,7 +18,7 @@ from mlflow.protos.service_pb2 import CreateDataset, CreateExperiment, CreateRun
 from mlflow.store.tracking.rest_store import RestStore
 from mlflow.utils.proto_json_utils import parse_dict
 
-__all__ = ["Client", "entities"]
+__all__ = ["Client", "entities", "open_database"]
 
 
 class Client(RestStore):
@@ -46,3 +47,10 @@ class Client(RestStore):
         message = response_proto or api.Response()
         parse_dict(reply, message)
         return message
+
+
+def open_database(uri: str) -> Any:
+    """The store behind a URI such as `sqlite:///mlflow.db`, which has the client's methods."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    return SqlAlchemyStore(uri, str(Path("mlruns").absolute()))

@@ -28,7 +28,7 @@ class Collector(Sink):
     def send_spans(self, traces: list[Trace]) -> None:
         resource = {"service.name": "goldspan"} | otlp.pairs(self.backend.options["resource"])
         resource["service.name"] = self.backend.options["service"] or resource["service.name"]
-        otlp.export(self.link, self.backend.url, traces, _attributes, resource=resource)
+        otlp.post(self.link, self.backend.url, otlp.encode(traces, _attributes, resource))
 
 
 def _attributes(trace: Trace, span: Span) -> otlp.Attributes:

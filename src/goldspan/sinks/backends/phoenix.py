@@ -79,7 +79,7 @@ class Phoenix(Sink):
 
     def send_spans(self, traces: list[Trace]) -> None:
         resource = {"service.name": "goldspan", "openinference.project.name": self.project}
-        otlp.export(self.link, "v1/traces", traces, otlp.openinference, resource=resource)
+        otlp.post(self.link, "v1/traces", otlp.encode(traces, otlp.openinference, resource))
 
     def send_scores(self, traces: list[Trace]) -> None:
         self.link.each(self._send_result, traces, threads=4)

@@ -1,0 +1,200 @@
+"""A strict Langfuse: spans are appended, so a resend doubles them, and its score route depends on its version."""
+
+import json
+import time
+from base64 import b64encode
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from langfuse.api.scores import CreateScoreRequest
+from support.backends.fake import KEY, Fake, Held, Refusal, Step, grouped, otlp_spans, route
+
+PUBLIC = "pk-planted-public"
+STAMPS = {"createdAt": "2026-01-01T00:00:00Z", "updatedAt": "2026-01-01T00:00:00Z"}
+EXPERIMENT = [f"langfuse.experiment.{k}" for k in ("id", "name", "dataset.id", "item.id", "item.root_observation_id")]
+TYPES = {"span", "generation", "embedding", "agent", "tool", "chain", "retriever", "evaluator", "guardrail", "event"}
+
+
+class Langfuse(Fake):
+    """Spans can be read only `lag` seconds after they arrive."""
+
+    name, retrieval, llm = "langfuse", "retriever", "generation"
+    authorization = f"Basic {b64encode(f'{PUBLIC}:{KEY}'.encode()).decode()}"
+    prefix = "/api/public"
+
+    def __init__(self, version="4.16.0"):
+        super().__init__()
+        self.version, self.lag = version, 0
+        self.datasets, self.items, self.spans, self.scores = {}, {}, [], {}
+        self.env = {"LANGFUSE_BASE_URL": self.url, "LANGFUSE_PUBLIC_KEY": PUBLIC, "LANGFUSE_SECRET_KEY": KEY}
+
+    @route("GET", "/health")
+    def health(self, request):
+        return {"status": "OK", "version": self.version}
+
+    @route("GET", "/projects")
+    def projects(self, request):
+        return {"data": [{"id": "p1", "name": "test", "organization": {"id": "o1", "name": "o"}, "metadata": {}}]}
+
+    @route("GET", "/v2/datasets/([^/]+)")
+    def get_dataset(self, request, name):
+        return self.datasets.get(name) or (404, {"message": "Dataset not found"})
+
+    @route("POST", "/v2/datasets")
+    def post_dataset(self, request):
+        blank = dict.fromkeys(("description", "metadata", "inputSchema", "expectedOutputSchema"))
+        made = {"id": f"ds{len(self.datasets)}", "projectId": "p1"} | blank | STAMPS | request.json
+        return self.datasets.setdefault(made["name"], made)
+
+    @route("POST", "/dataset-items")
+    def post_item(self, request):
+        given = request.json
+        dataset = self.datasets[given["datasetName"]]
+        blank = dict.fromkeys(("input", "expectedOutput", "metadata", "sourceTraceId", "sourceObservationId"))
+        new = blank | STAMPS | {"status": "ACTIVE", "datasetId": dataset["id"], "mediaReferences": []}
+        item = self.items.setdefault(given["id"], new)
+        if item["datasetId"] != dataset["id"]:
+            raise Refusal(409, "the id belongs to another dataset")
+        for key in ("input", "expectedOutput"):
+            with suppress(KeyError, TypeError, ValueError):
+                given[key] = json.loads(given[key])
+        item.update(given)
+        return item
+
+    @route("GET", "/dataset-items/([^/]+)")
+    def get_item(self, request, item_id):
+        return self.items.get(item_id) or (404, {"message": "Dataset item not found"})
+
+    @route("GET", "/dataset-items")
+    def list_items(self, request):
+        page, limit = int(request.query["page"]), int(request.query["limit"])
+        assert limit <= 100
+        rows = [i for i in self.items.values() if i["datasetName"] == request.query["datasetName"]]
+        rows = [row for row in rows if row["status"] == "ACTIVE"]
+        meta = {"page": page, "limit": limit, "totalItems": len(rows), "totalPages": -(-len(rows) // limit)}
+        return {"data": rows[(page - 1) * limit : page * limit], "meta": meta}
+
+    @route("POST", "/otel/v1/traces")
+    def post_spans(self, request):
+        assert request.headers["x-langfuse-ingestion-version"] == "4" and len(request.body) < 4_500_000
+        spans = otlp_spans(request)
+        for trace in grouped(spans, "trace").values():
+            marks = {tuple(span.get(key) for key in EXPERIMENT) for span in trace}
+            assert len(marks) == 1, "an experiment's attributes belong on every span"
+            _, _, dataset, item, root = marks.pop()
+            assert item is None or (self.items[item]["datasetId"] == dataset and root in {s["id"] for s in trace})
+        assert {span["langfuse.observation.type"] for span in spans} <= TYPES
+        self.spans += [span | {"readable": time.time() + self.lag} for span in spans]
+        return {}
+
+    @route("POST", "/scores")
+    def post_scores(self, request):
+        assert not self.version.startswith("4.16"), "this version takes no array"
+        assert len(request.body) < 1_000_000
+        for score in request.json:
+            assert not CreateScoreRequest(**score).model_extra
+            self._keep(score, score["timestamp"])
+        return 202, {"message": "Accepted"}
+
+    @route("POST", "/ingestion")
+    def post_events(self, request):
+        assert self.version.startswith("4.16"), "this version has the newer route"
+        for event in request.json["batch"]:
+            assert event["type"] == "score-create" and event["timestamp"].endswith("Z")
+            self._keep(event["body"], event["timestamp"], event["id"])
+        return 207, {"successes": [{"id": event["id"], "status": 201} for event in request.json["batch"]], "errors": []}
+
+    @route("GET", "/experiment-items")
+    def experiment_items(self, request):
+        rows = [
+            _observation(span)
+            | {"level": "DEFAULT", "environment": "default"}
+            | dict(zip(("experimentId", "experimentName"), (span[key] for key in EXPERIMENT), strict=False))
+            | {"experimentItemId": span[EXPERIMENT[3]]}
+            for span in self._readable(request)
+            if span.get(EXPERIMENT[0]) == request.query["experimentId"] and span["id"] == span[EXPERIMENT[4]]
+        ]
+        return _page(rows, request)
+
+    @route("GET", "/v2/observations")
+    def observations(self, request):
+        rows = []
+        for span in (span for span in self._readable(request) if span["trace"] == request.query["traceId"]):
+            step, prices = _step(span), dict.fromkeys(("modelId", "inputPrice", "outputPrice", "totalPrice"))
+            row = {"projectId": "p1", "parentObservationId": step.parent, "type": step.type.upper(), "name": step.name}
+            row |= {f"{kind}Details": _details(span, kind) for kind in ("usage", "cost")}
+            rows.append(_observation(span) | row | prices | {"output": step.output})
+        return _page(rows, request)
+
+    def dataset(self, name):
+        assert list(self.datasets) == [name]
+        live = [item for item in self.items.values() if item["status"] == "ACTIVE"]
+        return [
+            (i["metadata"]["gold_id"], i["input"].get("question"), i["expectedOutput"].get("expected")) for i in live
+        ]
+
+    def add_foreign(self, name):
+        item = {"id": "theirs", "datasetName": name, "input": {"question": "theirs?"}, "expectedOutput": {}}
+        self.items["theirs"] = next(iter(self.items.values())) | item | {"metadata": {"gold_id": "theirs"}}
+
+    def runs(self):
+        assert len({(s["trace"], s["id"]) for s in self.spans}) == len(self.spans), "spans were sent twice"
+        found = []
+        for run, spans in grouped([s for s in self.spans if EXPERIMENT[0] in s], EXPERIMENT[0]).items():
+            means = [(s["name"], s["value"]) for s, at in self.scores.values() if s.get("datasetRunId") == run]
+            found.append((spans[0][EXPERIMENT[1]], means, self._traces(spans)))
+        return found
+
+    def loose(self):
+        return self._traces([span for span in self.spans if EXPERIMENT[0] not in span])
+
+    def _traces(self, spans):
+        held = []
+        for trace_id, members in grouped(spans, "trace").items():
+            first = members[0]
+            subject, item = (trace_id, first.get(EXPERIMENT[4])), self.items.get(first.get(EXPERIMENT[3]))
+            scores = [
+                (score["name"], score["value"])
+                for score, at in self.scores.values()
+                if (score.get("traceId"), score.get("observationId")) == subject
+                and abs(at - _moment(first["start"])) < timedelta(hours=24)
+            ]
+            gold_id = item and item["metadata"]["gold_id"]
+            held.append(Held(trace_id, first["langfuse.trace.tags"], list(map(_step, members)), gold_id, scores))
+        return held
+
+    def _keep(self, score, timestamp, envelope=None):
+        assert ("traceId" in score) != ("datasetRunId" in score)
+        self.scores[score["id"], timestamp, envelope] = score, datetime.fromisoformat(timestamp)
+
+    def _readable(self, request):
+        since = datetime.fromisoformat(request.query["fromStartTime"])
+        return [span for span in self.spans if span["readable"] <= time.time() and _moment(span["start"]) >= since]
+
+
+def _moment(ns):
+    return datetime.fromtimestamp(ns / 1e9, UTC)
+
+
+def _observation(span):
+    times = {f"{side}Time": _moment(span[side]).isoformat() for side in ("start", "end")}
+    return {"id": span["id"], "traceId": span["trace"], **times}
+
+
+def _details(span, kind):
+    return json.loads(span.get(f"langfuse.observation.{kind}_details", "{}"))
+
+
+def _step(span):
+    kind, output, model = (span.get(f"langfuse.observation.{key}") for key in ("type", "output", "model.name"))
+    tokens, cost = (_details(span, kind).get("total") for kind in ("usage", "cost"))
+    return Step(span["id"], span["parent"], span["name"], kind, output, model, tokens, cost)
+
+
+def _page(rows, request):
+    start, limit = int(request.query.get("cursor", 0)), int(request.query["limit"])
+    assert limit <= 100
+    return {
+        "data": rows[start : start + limit],
+        "meta": {"cursor": str(start + limit)} if rows[start + limit :] else {},
+    }
