@@ -6,11 +6,12 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
-from support.traces import traced
+from support.traces import rows, traced
 
 import goldspan
 from goldspan.tracing.documents import encode_documents
@@ -186,6 +187,22 @@ def test_several_retrievals_make_one_context():
     assert texts(lambda question: search("a", "b") and search("b", "c") and hybrid() and "ok") == "abcx"
     assert texts(lambda question: rerank(search("a", "b")) and "ok") == "ba"
     assert texts(lambda question: search("a") and {"answer": "ok", "retrieved": ["own"]}) == "own"
+
+
+def test_odd_values_given_to_a_step_do_not_stop_the_run(tmp_path):
+    def pipeline(question):
+        with goldspan.span("bad \ud800", type="retrieval", input=[2**70, "\ud800"], start_ns=1e18) as step:
+            step.set_output([goldspan.Chunk.model_construct(doc="a.md", text="half \ud800")])
+            step.set_usage(model=7, input_tokens="12", output_tokens=numpy.int32(3), cost_usd=float("nan"))
+            step.set_attributes({"\ud800": float("nan"), (1, 2): object(), "loop": (loop := []), "big": 2**70})
+            loop.append(loop)
+        return "ok"
+
+    goldspan.evaluate(golds=[{"input": "q"}], pipeline=pipeline, push=False)
+    [span] = rows(tmp_path / ".goldspan", "from spans where parent_id is not null")
+    assert json.loads(span["output"]) == [{"doc": "a.md", "text": "half ?"}]
+    assert [span[key] for key in ("model", "input_tokens", "output_tokens", "cost_usd")] == ["7", 12, 3, None]
+    assert json.loads(span["attributes"])["loop"] == "<list>"
 
 
 NAMES = st.sampled_from(["text", "doc", "score", "page", "ids", "documents", "metadata", "api_key"]) | st.text()

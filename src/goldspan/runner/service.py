@@ -5,7 +5,7 @@ import copy
 import logging
 import os
 import time
-from collections.abc import AsyncIterator
+import weakref
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,12 +47,12 @@ class Service:
         self._secrets: list[str] = []
         self._headers = {"content-type": "application/json"}
         self._headers |= {name.lower(): self._header(name, source) for name, source in settings.headers.items()}
-        self._sessions: dict[object, tuple[aiohttp.ClientSession, object]] = {}
+        self._sessions: dict[object, aiohttp.ClientSession] = {}
         self._roots: dict[str, str] = {}
         self._reached = False
 
     async def answer(self, input: str | Fields) -> Any:
-        root, session = current_span(), await self._session()
+        root, session = current_span(), self._session()
         headers = self._headers | {"traceparent": root.traceparent}
         try:
             # A redirect could take the headers to another host.
@@ -144,17 +144,11 @@ class Service:
             raise MalformedOutput(f"retrieved: a document has no {getattr(self._settings, absent[0])}")
         return (item if isinstance(item, dict) else {}) | named
 
-    async def _session(self) -> aiohttp.ClientSession:
+    def _session(self) -> aiohttp.ClientSession:
         if (loop := asyncio.get_running_loop()) not in self._sessions:
-            lifetime = _lifetime(self._url)
-            self._sessions[loop] = await anext(lifetime), lifetime
-        return self._sessions[loop][0]
-
-
-async def _lifetime(url: str) -> AsyncIterator[aiohttp.ClientSession]:
-    """The loop closes a generator that is no longer held, and so the session."""
-    async with open_session(url, keepalive=1) as session:
-        yield session
+            session = self._sessions[loop] = open_session(self._url, keepalive=1)
+            weakref.finalize(self, lambda: asyncio.run_coroutine_threadsafe(session.close(), loop))
+        return self._sessions[loop]
 
 
 def _dig(value: Any, path: str) -> Any:

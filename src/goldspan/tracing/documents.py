@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from goldspan.schemas.records import Chunk
 from goldspan.schemas.spans import Span
-from goldspan.tracing.values import clean, conceal, decode
+from goldspan.tracing.values import clean, conceal, decode, encode
 
 CHUNKS = TypeAdapter(list[Chunk])
 DOCUMENT_TYPES = ("retrieval", "reranker")
@@ -50,7 +50,10 @@ def as_chunks(value: Any) -> list[Chunk] | None:
 
 
 def encode_chunks(chunks: list[Chunk]) -> str:
-    return CHUNKS.dump_json(chunks, exclude_none=True).decode()
+    try:
+        return CHUNKS.dump_json(chunks, exclude_none=True).decode()
+    except ValueError:  # a lone surrogate, which text from a PDF often has
+        return encode(chunks) or ""
 
 
 def encode_documents(value: Any) -> str | None:
@@ -61,10 +64,7 @@ def encode_documents(value: Any) -> str | None:
     chunks = as_chunks(value)
     if chunks is None:
         chunks = as_chunks([value]) if value != "" else []
-    try:
-        return conceal({"value": value}) if chunks is None else encode_chunks(chunks)
-    except ValueError:
-        return conceal({"value": value})
+    return conceal({"value": value}) if chunks is None else encode_chunks(chunks)
 
 
 def retrieved_by(spans: list[Span]) -> list[Chunk] | None:

@@ -12,7 +12,7 @@ from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import SpanType
 from goldspan.tracing.documents import DOCUMENT_TYPES
 from goldspan.tracing.step import Step, check_type, current_parent
-from goldspan.tracing.values import is_secret
+from goldspan.tracing.values import clean, is_secret
 
 F = TypeVar("F", bound=Callable[..., Any])
 Start = Callable[[tuple[Any, ...], dict[str, Any]], Step | None]
@@ -42,7 +42,7 @@ def observe(
     def decorate(function: F) -> F:
         if not callable(function):
             raise TypeError(f"observe decorates a function; give the type by name, as observe(type={function!r})")
-        label = name or getattr(function, "__name__", function.__class__.__name__)
+        label = clean(str(name or getattr(function, "__name__", function.__class__.__name__)))
         names = _positional_names(function)
 
         def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step | None:

@@ -104,7 +104,7 @@ class Step(trace.Span):
         self.owner = owner
         trace_id = owner.trace_id if owner else "0" * 32
         # Ids come from the system, because user code that seeds `random` would repeat them.
-        self.record = Span(trace_id, os.urandom(8).hex(), parent_id, name, type, start_ns or time_ns(), 0)
+        self.record = Span(trace_id, os.urandom(8).hex(), parent_id, name, type, int(start_ns or time_ns()), 0)
         if owner:
             owner.open[self.record.span_id] = self
 
@@ -114,7 +114,7 @@ class Step(trace.Span):
 
     @start_ns.setter
     def start_ns(self, start_ns: int) -> None:
-        self.record.start_ns = start_ns
+        self.record.start_ns = int(start_ns)
 
     @property
     def attributes(self) -> Mapping[str, Any]:
@@ -152,18 +152,18 @@ class Step(trace.Span):
     ) -> None:
         """Without a cost, the model's list price is used."""
         record = self.record
-        record.model, record.cost_usd = model and clean(str(model)), amount(cost_usd)
+        record.model, record.cost_usd = None if model is None else clean(str(model)), amount(cost_usd)
         record.input_tokens, record.output_tokens = count(input_tokens), count(output_tokens)
 
     def fail(self, message: str) -> None:
         if self.is_recording():
-            self.record.status, self.record.error = "error", message
+            self.record.status, self.record.error = "error", clean(str(message))
 
     def end(self, end_time: int | None = None) -> None:
         record, owner, host = self.record, self.owner, self.host
         if owner is None or owner.open.pop(record.span_id, None) is None:
             return
-        record.end_ns = max(end_time or time_ns(), record.start_ns)
+        record.end_ns = max(int(end_time or time_ns()), record.start_ns)
         if record.attributes:
             read_attributes(record)
         if self._calls:
@@ -223,7 +223,7 @@ class Step(trace.Span):
         if isinstance(status, trace.Status):
             description, status = status.description, status.status_code
         if status is trace.StatusCode.ERROR:
-            self.fail(clean(redact(description or "error")))
+            self.fail(redact(description or "error"))
 
     def record_exception(
         self, exception: BaseException, attributes: Any = None, timestamp: int | None = None, escaped: bool = False

@@ -4,10 +4,13 @@ import json
 import re
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import orjson
 from pydantic import BaseModel
@@ -37,7 +40,8 @@ def encode(value: Any) -> str | None:
         pass
     try:
         # orjson refuses lone surrogates and integers over 64 bits.
-        return clean(json.dumps(value, default=_plain, ensure_ascii=False, separators=(",", ":")))
+        finite = json.loads(json.dumps(value, default=_plain, skipkeys=True), parse_constant=lambda name: None)
+        return clean(json.dumps(finite, ensure_ascii=False, separators=(",", ":")))
     except Exception:
         return json.dumps(_placeholder(value))
 
@@ -97,11 +101,13 @@ def _hide(value: Any, argument: bool) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(exclude_none=True, warnings=False)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, set | frozenset | tuple | deque):
         return list(value)
-    if isinstance(value, Decimal | PurePath):
+    if isinstance(value, Decimal | PurePath | date | UUID):
         return str(value)
     return _placeholder(value)
 

@@ -15,7 +15,6 @@ from goldspan.tracing.conventions import tokens_of
 from goldspan.tracing.documents import as_chunks
 from goldspan.tracing.sources.shared import around, taken_over
 from goldspan.tracing.step import Step, current_parent
-from goldspan.tracing.values import clean
 
 # By Opik's span id: the steps that have not ended, and the tokens of those that are current.
 _steps: dict[str, Step] = {}
@@ -105,5 +104,5 @@ def _finish(step: Step, span: dict[str, Any]) -> None:
     step.set_usage(model=span["model"], input_tokens=read, output_tokens=written, cost_usd=span["total_cost"])
     step.set_attributes({key: span[key] for key in ("metadata", "tags") if span[key]})
     if error := span["error_info"]:
-        step.fail(clean(redact(f"{error['exception_type']}: {error.get('message', '')}")))
+        step.fail(redact(f"{error['exception_type']}: {error.get('message', '')}"))
     step.end()
