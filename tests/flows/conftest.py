@@ -16,10 +16,18 @@ class Server:
         self.env = {"PREFECT_API_URL": url}
 
     def post(self, path, **body):
-        return httpx.post(f"{self.url}/{path}", json=body, timeout=60).raise_for_status().json()
+        return self._ask("POST", path, body)
 
     def get(self, path):
-        return httpx.get(f"{self.url}/{path}", timeout=60).raise_for_status().json()
+        return self._ask("GET", path, None)
+
+    def _ask(self, method, path, body):
+        def reply():
+            # The server answers 503 while its SQLite file is locked.
+            got = httpx.request(method, f"{self.url}/{path}", json=body, timeout=100)
+            return got.status_code != 503 and got
+
+        return wait_until(reply).raise_for_status().json()
 
     def flow_runs(self, store):
         """Those that have begun on this store, oldest first."""

@@ -48,7 +48,9 @@ def sweep_and_publish(cells: Sweep) -> State[Any]:
     shown = {"rank", "label", "mean", "worse_than_best", "latency_ms", "cost_usd", "run"}
     rows = [row.model_dump(include=shown) for row in ranking.runs]
     publish_table("ranking", cells.spec.dataset, rows, f"Ranked by {ranking.score}.")
-    message = " ".join([f"The best is {ranking.best}." if ranking.best else "No run is the best.", *ranking.notes])
+    message = " ".join(
+        [f"Ranked first: {ranking.best}." if ranking.best else "No run could be ranked.", *ranking.notes]
+    )
     return Failed(message=message) if ranking.exit_code else Completed(message=message, data=ranking.model_dump())
 
 

@@ -60,6 +60,8 @@ def _options(settings: RunSettings) -> dict[str, Any]:
         "dashboard_address": _ANY_LOOPBACK_PORT,
         "worker_dashboard_address": None,
         "scheduler_kwargs": {"dashboard": False},
+        # Ctrl-C reaches the whole process group, and each worker would print a traceback.
+        "preload": ["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
         "silence_logs": logging.CRITICAL,
     }
     return {"cluster_kwargs": local}
