@@ -1,5 +1,6 @@
 """BM25 over the chunks' words."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,6 +41,8 @@ class LexicalIndex:
 def _build(texts: Sequence[str], language: str, folder: Path) -> None:
     import bm25s  # type: ignore[import-untyped]
 
+    # It sets its own level to DEBUG, which any root handler would print.
+    logging.getLogger("bm25s").setLevel(logging.WARNING)
     index = bm25s.BM25()
     with np.errstate(invalid="ignore"):  # a corpus of stop words has a mean length of 0
         index.index([terms(text, language) for text in texts], create_empty_token=False, show_progress=False)
