@@ -72,7 +72,7 @@ def test_another_split_is_named_by_its_file(beir):
 
 
 def test_beir_judgements_saved_by_a_spreadsheet():
-    path = write("j.csv", '"score";"Corpus Id";"Query Id";"note"\n"1.0";"d";"007";""\n')
+    path = write("j.csv", '"score";"Corpus Id";"Query Id";"note"\n"1.00E+00";"d";"007";""\n')
     assert understood(path) == [{"id": "007", "input": "007", "evidence": [{"doc": "d"}]}]
 
 

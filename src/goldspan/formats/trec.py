@@ -57,7 +57,11 @@ def read_qrels(path: Path) -> Table:
     table, judgements = _judgements(path)
     topics: dict[str, tuple[int, dict[str, int]]] = {}
     for number, fields in judgements.items():
-        if len(fields) not in (3, 4) or not all(fields) or not re.fullmatch(r"-?\d{1,9}(\.0*)?", fields[-1]):
+        if (
+            len(fields) not in (3, 4)
+            or not all(fields)
+            or not re.fullmatch(r"-?\d{1,9}(\.0*)?([eE]\+?0+)?", fields[-1])
+        ):
             table.fault(number, "should hold a query id, a document id and a whole-number grade")
             continue
         grades, grade = topics.setdefault(fields[0], (number, {}))[1], int(float(fields[-1]))
