@@ -149,9 +149,7 @@ def receiver(requests: int = 20, traces: int = 50) -> None:
     if set(kept) != {3 * traces * len(bodies)}:
         sys.exit(f"goldspan and MLflow kept {kept} spans")
     spans = 3 * traces * requests
-    print(
-        f"OTLP spans stored a second, {3 * traces} a request from 4 senders: {spans / ours:,.0f}, MLflow {spans / theirs:,.0f}"
-    )
+    print(f"OTLP spans stored a second, from 4 senders: {spans / ours:,.0f}, MLflow {spans / theirs:,.0f}")
     print(f"  {theirs / ours:.0f}x (goal 10x)")
 
 

@@ -6,7 +6,7 @@ import threading
 from datetime import UTC, datetime
 
 import pytest
-from support.traces import rows, stored
+from support.traces import rows, stored, traced
 
 import goldspan
 from goldspan.tracing import flush, outbox
@@ -32,6 +32,13 @@ def test_finished_work_keeps_its_times_and_a_resend_adds_nothing(route, server):
     assert [span["self_ms"] for span in (agent, search, chat)] == [300, 200, 500]
     assert json.loads(search["output"]) == [{"doc": "a.md", "text": "alpha"}]
     assert chat["cost_usd"] > 0
+
+
+def test_inside_an_item_it_goes_under_the_current_span_once():
+    item = traced(lambda question: goldspan.ingest(WORK) and goldspan.ingest(WORK))
+    assert item.tree == [("agent", "agent", "root"), ("search", "retrieval", "agent"), ("chat", "llm", "agent")]
+    assert item.result.output.answer == item.result.trace_id
+    assert [chunk.doc for chunk in item.result.output.retrieved] == ["a.md"]
 
 
 def test_it_makes_no_score_and_no_gold(tmp_path):

@@ -1,5 +1,6 @@
 import openai
 import pytest
+from genai_prices import Usage, calc_price
 from openinference.instrumentation.openai import OpenAIInstrumentor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -9,6 +10,7 @@ from support.traces import traced
 
 import goldspan
 from goldspan.rag.openai_api import OpenAIModel
+from goldspan.tracing.prices import cost_usd
 
 ASK = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "how long"}]}
 STREAM = {**ASK, "stream": True, "stream_options": {"include_usage": True}}
@@ -48,6 +50,31 @@ def test_calls_inside_an_llm_step_add_up_on_that_step(client):
     item = traced(generate)
     assert usage(item) == [("llm", "gpt-4o-mini", 4, 6), ("embedding", "text-embedding-3-small", 1, None)]
     assert item.named["generate"].output == "five working days"
+
+
+def test_an_async_llm_step_gets_the_usage_of_plain_and_raw_calls(model):
+    @goldspan.observe(type="llm")
+    async def generate(question):
+        async with openai.AsyncOpenAI(base_url=model.url, api_key="sk-test-key") as client:
+            await client.chat.completions.with_raw_response.create(**ASK)
+            return (await client.chat.completions.create(**ASK)).choices[0].message.content
+
+    item = traced(generate)
+    assert usage(item) == [("llm", "gpt-4o-mini", 4, 6)]
+    assert item.named["generate"].cost_usd == pytest.approx(4 * 0.15e-6 + 6 * 0.6e-6)
+
+
+@pytest.mark.parametrize("name", ["gpt-4o-mini", "gemini-2.5-pro", "claude-sonnet-4-5"])
+@pytest.mark.parametrize("read", [7, 15_999, 300_000])
+def test_cached_rates_give_the_librarys_price(name, read):
+    assert cost_usd(name, read, 123) == float(calc_price(Usage(input_tokens=read, output_tokens=123), name).total_price)
+
+
+def test_a_step_that_captures_nothing_gets_the_usage_and_no_text(client):
+    quiet = goldspan.observe(type="llm", capture_input=False, capture_output=False)
+    item = traced(lambda question: quiet(lambda: client.chat.completions.create(**ASK))() and "ok")
+    assert usage(item) == [("llm", "gpt-4o-mini", 2, 3)]
+    assert (item.spans[1].input, item.spans[1].output) == (None, None)
 
 
 def test_usage_that_the_step_states_is_not_added_to(client):

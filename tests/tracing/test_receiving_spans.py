@@ -189,6 +189,8 @@ def test_real_exports_ingest_with_their_types_and_tokens(data, tmp_path):
     assert [tuple(row.values()) for row in rows(tmp_path / "store", sql)] == [
         ("ChatOpenAI", 629, 19), ("openai.chat", 2256, 13), ("openai.chat", 2392, 116),
     ]  # fmt: skip
+    # Three nested spans repeat the usage of each of the second file's two calls.
+    assert rows(tmp_path / "store", "select sum(input_tokens) as n from cost_by_model") == [{"n": 629 + 2256 + 2392}]
     [retrieval] = rows(tmp_path / "store", "select output from spans where span_type = 'retrieval'")
     assert len(json.loads(retrieval["output"])) == 3
 

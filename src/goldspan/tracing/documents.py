@@ -1,6 +1,6 @@
 """What a retrieval step returned, as chunks. Shapes are recognised by their fields, so no library is imported."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, zip_longest
 from math import isfinite
 from numbers import Real
@@ -38,6 +38,7 @@ _NAME = (
 _ID = ("id", "_id", "id_", "title")
 _SCORE = ("score", "_score", "relevance_score", "similarity")
 _INNER = ("node", "metadata", "meta", "payload", "_source", "properties", "entity")
+_MOST_PLACES = 4
 _LISTS = ("retrieved", "documents", "docs", "chunks", "results", "matches", "hits", "points", "source_nodes", "output")
 
 
@@ -121,12 +122,10 @@ def _chunk(item: Any, score: Any = None) -> Chunk | None:
         return Chunk(text=clean(item))
     if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Real):
         return _chunk(*item)
-    if type(item) is dict and len(item) == 2 and type(item.get("doc")) is type(item.get("text")) is str and not score:
-        return Chunk(doc=clean(item["doc"]), text=clean(item["text"]))
     places = [item]
     for place in places:
-        if len(places) < 4:
-            places += [inner for name in _INNER if (inner := decode(_field(place, name))) is not None]
+        if len(places) < _MOST_PLACES:
+            places += [decode(inner) for name in _present(place, _INNER) if (inner := _field(place, name)) is not None]
     text = _first(places, _TEXT, str)
     if text is None and hasattr(item, "get_content"):
         text = item.get_content()
@@ -153,9 +152,13 @@ def _field(item: Any, name: str) -> Any:
         return None
 
 
+def _present(place: Any, names: tuple[str, ...]) -> Iterable[str]:
+    return filter(place.__contains__, names) if type(place) is dict else names
+
+
 def _first(places: list[Any], names: tuple[str, ...], kind: Any) -> Any:
     for place in places:
-        for name in filter(place.__contains__, names) if type(place) is dict else names:
+        for name in _present(place, names):
             if isinstance(value := _field(place, name), kind) and value != "":
                 return value
     return None

@@ -50,6 +50,7 @@ def observe(
             if owner is None:
                 return None
             step = Step(owner, parent_id, label, type)
+            step.private = not (capture_input and capture_output)
             if capture_input:
                 step.set_input(_arguments(names, args, kwargs))
             return step

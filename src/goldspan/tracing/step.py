@@ -51,6 +51,7 @@ class Trace:
         # The ids of the model calls that an instrumentor recorded.
         self.automatic: set[str] = set()
         self.closed = False
+        self._ingested: set[str] = set()
         self._late = late
         self._spans: list[Span] = []
         TRACES[int(trace_id, 16)] = self
@@ -63,8 +64,12 @@ class Trace:
 
     def add_finished(self, span: Span) -> None:
         """Add a span that its caller timed. It takes the place of an instrumentor's span of the same call."""
+        if span.span_id in self._ingested:
+            return
+        self._ingested.add(span.span_id)
         start, end = span.start_ns - _CLOCK_SLACK_NS, span.end_ns + _CLOCK_SLACK_NS
-        calls = [s for s in self._spans if s.span_id in self.automatic and s.span_type == span.span_type]
+        recorded = self._spans if self.automatic else ()
+        calls = [s for s in recorded if s.span_id in self.automatic and s.span_type == span.span_type]
         if inside := [call for call in calls if start <= call.start_ns and call.end_ns <= end]:
             self._spans.remove(call := max(inside, key=lambda call: call.end_ns - call.start_ns))
             _lend(call, span)
@@ -94,6 +99,8 @@ class Step(trace.Span):
 
     # The step that takes this one's usage, in place of a second span for the same model call.
     host: "Step | None" = None
+    # Whether the user has turned capturing off, so that hosted calls must lend no text either.
+    private = False
     # The calls that this step hosts, added up.
     _calls: Span | None = None
     _token: Any = None
@@ -169,6 +176,8 @@ class Step(trace.Span):
         if self._calls:
             _lend(self._calls, record)
         prices.fill(record)
+        if host and host.private:
+            record.input, record.output, record.attributes = None, None, {}
         if host and host.is_recording():
             host._calls = _sum(host._calls, record)
         elif host and not owner.closed and host.record.input_tokens is None:
@@ -253,6 +262,7 @@ def _sum(earlier: Span | None, call: Span) -> Span:
     for name in ("input_tokens", "output_tokens", "cost_usd") if earlier else ():
         if (before := getattr(earlier, name)) is not None:
             setattr(call, name, before + (getattr(call, name) or 0))
+    call.model = call.model or (earlier.model if earlier else None)
     return call
 
 

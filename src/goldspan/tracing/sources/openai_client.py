@@ -10,12 +10,15 @@ from typing import Any
 import openai
 from opentelemetry import context
 
+from goldspan.schemas.spans import SpanType
 from goldspan.tracing import prices
+from goldspan.tracing.conventions import tokens_of
 from goldspan.tracing.sources.otel_api import StepTracer
-from goldspan.tracing.sources.shared import around
-from goldspan.tracing.step import SAME_SPAN_HEADER, current_parent, current_span
+from goldspan.tracing.sources.shared import around, find_host
+from goldspan.tracing.step import SAME_SPAN_HEADER, Step, current_parent, current_span
 
-_MODEL_CALLS = ("/completions", "/responses", "/embeddings")
+_MODEL_CALLS: dict[str, SpanType] = {"completions": "llm", "responses": "llm", "embeddings": "embedding"}
+_RAW = "X-Stainless-Raw-Response"
 
 
 @cache
@@ -35,20 +38,42 @@ def wrappers() -> tuple[Any, Any] | None:
 
 
 def attach() -> None:
-    around(openai.OpenAI, "request")(partial(_request, 0))
-    around(openai.AsyncOpenAI, "request")(partial(_request, 1))
+    around(openai.OpenAI, "request")(partial(_request, False))
+    around(openai.AsyncOpenAI, "request")(partial(_request, True))
 
 
-def _request(which: int, original: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if (
-        len(args) < 2
-        or not str(args[1].url).endswith(_MODEL_CALLS)
-        or context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY)
-        or current_parent()[0] is None
-        or not (loaded := wrappers())
-    ):
+def _request(is_async: bool, original: Any, client: Any, /, *args: Any, **kwargs: Any) -> Any:
+    owner, parent_id = current_parent()
+    kind = _MODEL_CALLS.get(str(args[1].url).rpartition("/")[2]) if len(args) > 1 else None
+    if not (owner and kind) or context.get_value(context._SUPPRESS_INSTRUMENTATION_KEY):
         return original(client, *args, **kwargs)
-    return loaded[which](partial(_send, original, client), client, args, kwargs)
+    send = partial(_send, original, client)
+    host = find_host(owner, parent_id, kind)
+    if host and host.record.input and not kwargs.get("stream") and _RAW not in (args[1].headers or ()):
+        # Only the usage is wanted, and the instrumentor would double the CPU that the call takes.
+        step = Step(owner, parent_id, "openai", kind)
+        step.host = host
+        return (_count_async if is_async else _count)(step, partial(send, *args, **kwargs))
+    loaded = wrappers()
+    return loaded[is_async](send, client, args, kwargs) if loaded else send(*args, **kwargs)
+
+
+def _count(step: Step, call: Any) -> Any:
+    with step:
+        return _note_usage(step, call())
+
+
+async def _count_async(step: Step, call: Any) -> Any:
+    with step:
+        return _note_usage(step, await call())
+
+
+def _note_usage(step: Step, reply: Any) -> Any:
+    fields = reply if isinstance(reply, dict) else getattr(reply, "__dict__", {})
+    usage = fields.get("usage")
+    read, written = tokens_of(getattr(usage, "__dict__", usage))
+    step.set_usage(model=fields.get("model"), input_tokens=read, output_tokens=written)
+    return reply
 
 
 def _send(original: Any, client: Any, cast_to: Any, options: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -44,10 +44,11 @@ def started(step: Step, scope: str) -> None:
         _latest.set(step.record.span_id)
     elif (kind := step.span_type) in MODEL_CALL_TYPES:
         step.owner.automatic.add(step.record.span_id)
-        step.host = _host(step.owner, step.record.parent_id, kind)
+        step.host = find_host(step.owner, step.record.parent_id, kind)
 
 
-def _host(owner: Trace, parent_id: str | None, kind: str) -> Step | None:
+def find_host(owner: Trace, parent_id: str | None, kind: str) -> Step | None:
+    """The open step of this type that a model call under this parent is part of."""
     latest = owner.open.get(_latest.get())
     if latest and latest.record.parent_id == parent_id and latest.span_type == kind:
         return latest
