@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from goldspan.metrics.numbers import find_numbers
 from goldspan.schemas.errors import BadInput
-from goldspan.text import fold, sentence_spans, terms
+from goldspan.text import fold, sentence_spans, stems, terms
 
 
 def test_fold_forgets_case_spacing_and_typography():
@@ -16,6 +16,10 @@ def test_terms_are_stems_without_stop_words():
     assert terms("Die Häuser", "de-AT") == ["haus"]
     assert terms("北京 2008年") == ["北京", "北", "京", "2008", "年"]
     assert terms("हिन्दी", "none") == ["हिन्दी"]
+
+
+def test_spellings_of_a_language_are_one_language():
+    assert stems("en") is stems("en-US") is stems("English")
 
 
 def test_an_unknown_language_lists_the_known_ones():

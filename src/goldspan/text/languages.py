@@ -45,6 +45,10 @@ class _Stems(dict[str, str]):
         return stem
 
 
+# One table for all the spellings of a language, so that tables can be compared with `is`.
+_shared = cache(_Stems)
+
+
 def _stop_words(name: str) -> frozenset[str]:
     if name == "english":
         return frozenset(_ENGLISH_STOP_WORDS.split())
@@ -64,4 +68,4 @@ def stems(language: str) -> dict[str, str]:
         raise BadInput(
             f"retrieval.language: unknown language {language!r}. Use one of {known}, or none for no stemming."
         )
-    return _Stems(_NAMES.get(code, code))
+    return _shared(_NAMES.get(code, code))

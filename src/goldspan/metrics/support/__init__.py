@@ -42,7 +42,7 @@ def findings(answer: str, texts: Sequence[str], asked: str, language: str) -> It
     """Each sentence, with True if it is plainly unsupported, False if plainly supported, and else its features."""
     context, question = [passage(text, language) for text in texts], Passage(asked, language)
     sources, stated = [*context, question], claims(answer, language)
-    chat = CHAT.intersection(word for claim in stated for word in claim.words) if question.stem is stems("en") else ()
+    chat = [word for claim in stated for word in claim.words if word in CHAT] if question.stem is stems("en") else ()
     chatty = any(all(word not in source.word_set for source in context) for word in chat)
     for claim in stated:
         if not claim.words or _quotes(unaccent(fold(claim.text)), (source.folded for source in context)):

@@ -33,9 +33,9 @@ _NUMBERED_SOURCE = re.compile(
 _FRAMING = """
 according based given provided passage context document text source information article summary summarize question
 answer mention state say said describe explain note suggest indicate discuss highlight report refer
-following follow step include example instance additionally furthermore moreover
-however therefore thus hence overall
-finally lastly next alternatively meanwhile specifically conclusion sure certainly yes yeah yep oh okay ok please hope help let
+following follow step include example instance additionally furthermore moreover however therefore thus hence overall
+finally lastly next alternatively meanwhile specifically conclusion sure certainly yes yeah yep oh
+okay ok please hope help let
 know thank various several different way use may like well within year one first second third
 laut gemäß kontext antwort ja nein jahr beträgt liegt befindet
 según contexto respuesta sí selon contexte réponse oui

@@ -71,7 +71,8 @@ def invented_name(claim: Claim, sources: Sequence[Passage], language: str) -> bo
         return True
     if text.islower():
         return False
-    english, german = stem is stems("en"), stem is stems("de")
+    english = stem is stems("en")
+    german = not english and stem is stems("de")
     heading = _HEADING.match(text)
     for found in (_CAPITALISED if text.isascii() else _WORD).finditer(text):
         written = found[0]
