@@ -61,16 +61,20 @@ def build(*arguments: str | Path) -> tuple[float, float, dict]:
     return time.perf_counter() - start, cpu, json.loads(done.stdout)
 
 
-def opening(path: Path) -> list[float]:
-    """Seconds from the start of navigation until the page has loaded and a frame with its rows is drawn."""
+def opening(path: Path) -> list[tuple[float, float]]:
+    """Seconds on the clock, and of the tab's CPU, until the page has loaded and a frame with its rows is drawn."""
     drawn = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now() / 1000))))"
     times = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         for _ in range(ROUNDS):
             with browser.new_page() as page:
+                session = page.context.new_cdp_session(page)
+                session.send("Performance.enable")
                 page.goto(path.as_uri())
-                times.append(page.evaluate(drawn))
+                wall = page.evaluate(drawn)
+                metrics = {one["name"]: one["value"] for one in session.send("Performance.getMetrics")["metrics"]}
+                times.append((wall, metrics["ProcessTime"]))
                 assert page.locator("#items tbody tr").count()
     return times
 
@@ -83,9 +87,10 @@ def main(items: int) -> None:
             walls, cpus, (made, *_) = zip(
                 *(build(*runs, "--store", store, "--out", path) for _ in range(ROUNDS)), strict=True
             )
-            wall, cpu, opened = map(statistics.median, (walls, cpus, opening(path)))
+            wall, cpu, opened, tab = map(statistics.median, (walls, cpus, *zip(*opening(path), strict=True)))
             print(
-                f"report {' '.join(runs)}: builds in {wall:.2f} s ({cpu:.2f} s of CPU), opens in {opened:.2f} s, "
+                f"report {' '.join(runs)}: builds in {wall:.2f} s ({cpu:.2f} s of CPU), "
+                f"opens in {opened:.2f} s ({tab:.2f} s of CPU), "
                 f"{made['bytes'] / 1e6:.1f} MB, {made['detailed']:,} of {made['golds']:,} golds in full"
             )
 

@@ -30,7 +30,7 @@ def site(store):
         ("/", 200, "No runs yet"),
         ("/traces?page=x", 200, "No traces yet"),
         ("/review", 200, "no gold file"),
-        ("/runs/latest", 404, "There are no runs"),
+        ("/runs/latest", 404, "Make one with <code>goldspan run</code>"),
         ("/traces/abc", 404, "There is no trace abc"),
         ("/review?gold=abc", 404, "has no gold"),
     ],

@@ -17,7 +17,7 @@ def report(
     ] = None,
     items: Annotated[
         int | None,
-        typer.Option(min=0, help="How many golds open in full, worst first. Default: as fit in 12 MB."),
+        typer.Option(min=0, help="How many golds open in full, worst first. Default: as many as fit in 10 MB."),
     ] = None,
     store: common.StoreOption = None,
     as_json: common.JsonFlag = False,

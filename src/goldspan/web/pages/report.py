@@ -11,8 +11,8 @@ from goldspan.store.files import write_text
 from goldspan.web.pages.detail import details
 from goldspan.web.pages.overview import Overview, overview
 
-# For the golds shown in full: about 1,200 with four chunks each. More makes a file slow to build and hard to send.
-_BYTES = 12_000_000
+# For the golds shown in full: about 1,000 with four chunks each. More makes a file slow to build and hard to send.
+_BYTES = 10_000_000
 
 
 @dataclass

@@ -44,7 +44,7 @@ def clip(text: str, most: int | None) -> str:
 
 def prose(message: str) -> Markup:
     """A message written for the terminal, with its `commands` set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def pretty(text: str) -> str:

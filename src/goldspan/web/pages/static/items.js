@@ -26,7 +26,7 @@ if ($("#items")) {
       return line;
     }));
     const [from, to, all] = [first + 1, first + visible.length, shown.length].map((n) => n.toLocaleString("en"));
-    $("#count").textContent = shown.length ? `${from}–${to} of ${all}` : "No item matches.";
+    $("#count").textContent = shown.length ? `${from}–${to} of ${all}` : rows.length ? "No item matches." : "No items.";
     $("#earlier").disabled = page === 0;
     $("#later").disabled = first + PAGE >= shown.length;
   }
