@@ -19,11 +19,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 THREAD = "goldspan-push"
+# Loading a run or an SDK is no fault of the server's, and gets these seconds on top of the deadline.
+LOADING_GRACE = 4
 _LONGEST_PAUSE = 8
 # A server that has never answered is probably not running, and a run should not wait a whole deadline for it.
 _TRIES_TO_REACH = 3
-# A quota that renews every minute must fit in a deadline of a minute.
-_RETRY_AFTER_GRACE = 2
 _NOT_PROCESSED = (408, 425, 429, 503)
 _MAYBE_PROCESSING = (502, 504)
 
@@ -48,14 +48,14 @@ class Link(httpx.Client):
 
     def __init__(self, backend: Backend, deadline: float) -> None:
         url = backend.url if backend.is_server else ""
-        super().__init__(base_url=url, headers=backend.headers, verify=_tls(backend.options))
+        super().__init__(base_url=url, headers=backend.headers, verify=_tls(backend))
         self.backend, self.deadline = backend, deadline
         self.trouble = "no answer"
         self.abandoned = threading.Event()
         self._reached: set[int] = set()
         self._answered = False
         self._not_before = 0.0
-        self.progress()
+        self.progress(LOADING_GRACE)
 
     @property
     def seconds_left(self) -> float:
@@ -106,6 +106,7 @@ class Link(httpx.Client):
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         options["follow_redirects"] = False
+        self.reached("the first request")
         for attempt in count():
             if (wait := self._not_before - time.monotonic()) > 0:
                 self.pause(wait, self.trouble)
@@ -163,7 +164,9 @@ class Link(httpx.Client):
         if status not in _NOT_PROCESSED and (status < 500 or status == 501):
             raise PushError(f"the key was refused ({trouble})" if status in (401, 403) else trouble, status)
         if wait := retry_after(response.headers.get("Retry-After", "")):
-            self._not_before, self._grace = max(self._not_before, time.monotonic() + wait), _RETRY_AFTER_GRACE
+            self._not_before = max(self._not_before, time.monotonic() + wait)
+            # A quota that renews every minute must fit in a deadline of a minute.
+            self._grace = min(self.deadline / 30, 2)
             trouble = f"asked to wait {wait:.0f} s; {trouble}"
         if status not in _NOT_PROCESSED and request.extensions.get("once"):
             raise Unsure(trouble, status, in_flight=status in _MAYBE_PROCESSING)
@@ -184,7 +187,11 @@ def retry_after(header: str) -> float:
     return 0.0
 
 
-def _tls(options: dict[str, str]) -> ssl.SSLContext:
+def _tls(backend: Backend) -> ssl.SSLContext:
+    options = backend.options
+    if not any(url.lower().startswith("https") for url in (backend.url, *options.values())):
+        # Loading the authorities' certificates is slow. This context trusts nobody.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if authority := options.get("certificate"):
         context = ssl.create_default_context(cafile=authority)
     else:

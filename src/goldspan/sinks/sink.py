@@ -8,13 +8,12 @@ from typing import Any, TypeVar
 
 from goldspan.sinks.backends import Backend
 from goldspan.sinks.ledger import Ledger
-from goldspan.sinks.link import Link
+from goldspan.sinks.link import LOADING_GRACE, Link
 from goldspan.sinks.payload import Experiment, Item, Trace
 from goldspan.sinks.pending import TRACES
 
 T = TypeVar("T")
 
-_IMPORT_GRACE = 4
 _importing = threading.Lock()
 
 
@@ -103,10 +102,10 @@ class Sink:
 
     @contextmanager
     def importing(self) -> Iterator[None]:
-        """Loading an SDK is no fault of the server's. Two at once can catch each other's imports half done."""
-        self.link.progress(_IMPORT_GRACE)
+        """Load one SDK at a time: two can catch each other's imports half done."""
+        self.link.progress(LOADING_GRACE)
         with _importing:
-            self.link.progress(_IMPORT_GRACE)
+            self.link.progress(LOADING_GRACE)
             yield
         self.link.progress()
 

@@ -20,7 +20,7 @@ log = logging.getLogger("goldspan")
 
 
 def push(job: Job) -> None:
-    job.pushed = push_run(job.store, job.run, job.backends, job.spec.push)
+    job.pushed = push_run(job.store, job.run, job.backends or [], job.spec.push)
     if job.push and not job.backends:
         log.info("No backend is configured, so nothing was pushed. %s to push runs.", _HOW)
     announce(job.store, job.run.run_id, job.pushed)

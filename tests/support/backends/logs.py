@@ -21,7 +21,7 @@ class Helicone(Fake):
         body = request.json
         asked = body["providerRequest"]["json"]
         assert body["providerRequest"]["url"] == "custom-model-nopath" and asked[REQUIRED[asked.get("_type")]]
-        assert all(0 <= moment["milliseconds"] < 1000 for moment in body["timing"].values())
+        assert all(0 <= body["timing"][side]["milliseconds"] < 1000 for side in ("startTime", "endTime"))
         headers = {name.removeprefix("helicone-"): unquote(value) for name, value in request.headers.items()}
         self.logs[str(UUID(headers["request-id"]))] = headers | body
         return 200, b"ok"

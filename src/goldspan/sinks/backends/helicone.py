@@ -9,6 +9,7 @@ from uuid import UUID
 from goldspan.schemas.spans import Span
 from goldspan.schemas.vocabulary import to_backend
 from goldspan.sinks.backends import Backend, required
+from goldspan.sinks.link import PushError
 from goldspan.sinks.otlp import total_tokens
 from goldspan.sinks.payload import Trace, derive, documents, structured
 from goldspan.sinks.sink import Sink, present
@@ -29,7 +30,7 @@ class Helicone(Sink):
     def send_spans(self, traces: list[Trace]) -> None:
         def send(trace: Trace) -> None:
             for span in trace.unsent:
-                self.link.call("POST", "custom/v1/log", _log(span), headers=self._headers(trace, span))
+                self._post("custom/v1/log", _log(span), headers=self._headers(trace, span))
                 # Nothing can be read back, so only the ledger keeps a later attempt from repeating this step.
                 trace.delivery.spans.add(span.span_id)
                 self.record([trace])
@@ -39,9 +40,13 @@ class Helicone(Sink):
     def send_scores(self, traces: list[Trace]) -> None:
         def send(trace: Trace) -> None:
             url = f"{self.backend.options['scores']}/v1/request/{_request_id(trace.root)}/score"
-            self.link.call("POST", url, {"scores": {name: round(value * 100) for name, value in trace.scores.items()}})
+            self._post(url, {"scores": {name: round(value * 100) for name, value in trace.scores.items()}})
 
         self.link.each(send, [trace for trace in traces if trace.scores])
+
+    def _post(self, url: str, body: Any, **options: Any) -> None:
+        if error := self.link.call("POST", url, body, **options).get("error"):
+            raise PushError(f"it answered {error!r}")
 
     def _headers(self, trace: Trace, span: Span) -> dict[str, str]:
         properties = trace.labels | present(span_type=span.span_type, span_id=span.span_id, cost_usd=span.cost_usd)

@@ -134,7 +134,7 @@ class Mlflow(Sink):
         self._api.log_batch(self._run_id, metrics, [make.Param(k, str(v)) for k, v in experiment.facts.items()], [])
         status = make.RunStatus.FINISHED if run.status == "complete" else make.RunStatus.FAILED
         self._api.update_run_info(self._run_id, status, ended, None)
-        page = f"#/experiments/{self._experiment_id}/evaluation-runs?selectedRunUuid={self._run_id}"
+        page = f"#/experiments/{self._experiment_id}/evaluation-runs/{self._run_id}/details"
         return f"{self.backend.address}/{page}" if self.backend.is_server else None
 
     def read(self, trace: Trace) -> list[Seen]:
@@ -171,6 +171,7 @@ class Mlflow(Sink):
             request_time=start_ms,
             execution_duration=(root.end_ns - root.start_ns) // 10**6,
             state=make.TraceState.OK if root.status == "ok" else make.TraceState.ERROR,
+            request_preview=root.input and root.input[:1000],
             response_preview=trace.answer[:1000] if isinstance(trace.answer, str) else None,
             trace_metadata=metadata,
             tags=tags,

@@ -1,5 +1,7 @@
 """MLflow's REST client, on a link. Importing this module imports MLflow."""
 
+# mypy: allow-untyped-calls
+
 import os
 from pathlib import Path
 from typing import Any
@@ -25,18 +27,23 @@ class Client(RestStore):
     """`MlflowClient` takes its keys and retries from the environment of the moment, and repeats a create blindly."""
 
     def __init__(self, link: Link) -> None:
-        super().__init__(None)  # type: ignore[no-untyped-call]
+        super().__init__(None)
         self._link = link
 
     def _validate_workspace_support_if_specified(self) -> None:
         """The workspace is a header of the link, and the server checks it."""
 
     def _call_endpoint(
-        self, api: Any, json_body: str | None = None, endpoint: str | None = None, response_proto: Any = None, **_: Any
+        self,
+        api: Any,
+        json_body: str | None = None,
+        endpoint: str | None = None,
+        retry_timeout_seconds: Any = None,
+        response_proto: Any = None,
     ) -> Any:
         path, method = (self._V3_METHOD_TO_INFO if api in self._V3_APIS else self._METHOD_TO_INFO)[api]
         fields = orjson.loads(json_body) if json_body else None
-        sent = {"params": fields} if method == "GET" else {"body": fields}
+        sent: dict[str, Any] = {"params": fields} if method == "GET" else {"body": fields}
         once = api in (CreateRun, CreateDataset, CreateExperiment)
         try:
             reply = self._link.call(method, endpoint or path, once=once, **sent)

@@ -38,7 +38,8 @@ class Phoenix(Sink):
         return [kind.value for kind in OpenInferenceSpanKindValues]
 
     def open_dataset(self, name: str) -> dict[str, str]:
-        self._name, self._examples = name, {}
+        self._name = name
+        self._examples: dict[str, Any] = {}
         self._dataset_id = next((found["id"] for found in self._pages("v1/datasets", name=name)), None)
         if self._dataset_id:
             self._load_examples()
@@ -137,7 +138,7 @@ class Phoenix(Sink):
     def _load_examples(self, version: str | None = None) -> str:
         query = {"version_id": version} if version else {}
         found = self.link.call("GET", f"v1/datasets/{self._dataset_id}/examples", params=query, tolerate=[404])
-        data = found["data"] if found else {"examples": [], "version_id": ""}
+        data: dict[str, Any] = found["data"] if found else {"examples": [], "version_id": ""}
         ours = (e for e in data["examples"] if e["id"].startswith("gold:") and "goldspan_digest" in e["metadata"])
         self._examples = {example["id"].removeprefix("gold:"): example for example in ours}
         return str(data["version_id"])
