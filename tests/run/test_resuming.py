@@ -83,7 +83,7 @@ def test_a_live_run_or_changed_input_is_refused(held):
     assert "run.repeats" in goldspan("run", "--resume", "latest", "--set", "run.repeats=2", code=2).stderr
     write_jsonl("golds.jsonl", golds(N + 1))
     assert "the golds" in goldspan("run", "--resume", "latest", code=2).stderr
-    assert goldspan_json("show")["items"]["total"] == 40
+    assert goldspan_json("show")["items"]["total"] == goldspan_json("runs")[0]["items"]["total"] == 40
 
 
 def test_a_full_disk_stops_the_run_resumably():

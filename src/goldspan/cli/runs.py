@@ -26,6 +26,10 @@ def runs(
     found = [dict(zip(columns, row, strict=True)) for row in rows[: limit or (None if as_json else 20)]]
     for run in found:
         run["items"], run["scores"] = orjson.loads(run["items"]), orjson.loads(run["scores"])
+        if run["status"] in ("running", "interrupted"):
+            from goldspan.store.reading import progress
+
+            run["items"] = progress(place, run["run"]).model_dump()
     if as_json:
         return emit(found)
     if not found:
