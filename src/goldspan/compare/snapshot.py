@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from goldspan.compare.paired import Groups, Values
@@ -11,7 +14,7 @@ from goldspan.compare.results import Side
 from goldspan.schemas.records import LOWER_IS_BETTER
 from goldspan.schemas.runs import Latency, Run
 from goldspan.store import Store
-from goldspan.store.database import connect
+from goldspan.store.database import query
 
 Flags = NDArray[np.bool_]
 
@@ -19,15 +22,11 @@ Flags = NDArray[np.bool_]
 _DECIMALS = 6
 
 _GOLDS = """
-    create temp table measured as
-    select row_number() over (order by gold_id) - 1 as place, gold_id, digest, failures,
-        md5(coalesce(list_any_value(evidence ->> '$[*].doc'), input))[:10] as document,
-        starts_with(expected, '{') as wants_fields
+    select gold_id, digest, md5(coalesce(list_any_value(evidence ->> '$[*].doc'), input))[:10], failures,
+        starts_with(expected, '{')
     from (select gold_id, count(*) filter (status != 'ok') as failures from results group by all)
-    join (from golds where dataset = ? and dataset_version = ?) using (gold_id)"""
-_VALUES = """
-    select place, count(*) as repeats, count(*) - count(value) as errors, coalesce(sum(value), 0) as total
-    from scores join measured using (gold_id) where name = ? group by all"""
+    join (from golds where dataset = ? and dataset_version = ?) using (gold_id)
+    order by gold_id"""
 
 
 @dataclass(kw_only=True)
@@ -77,24 +76,10 @@ def worst(name: str) -> float:
 
 def take(store: Store, run: Run) -> Snapshot:
     """The snapshot of a run whose files are sealed."""
-    values, errors = {}, {}
-    with connect(store, only=[run.run_id], needed_by="golds results scores") as db:
-        db.execute(_GOLDS, [run.dataset.name, run.dataset.version])
-        golds = db.execute("from measured order by place").fetchnumpy()
-        [(wants_fields,)] = db.execute("select coalesce(avg(wants_fields::int) > 0.5, false) from measured").fetchall()
-        failures = np.asarray(golds["failures"], float)
-        # A scorer that failed on every item is in no summary.
-        stored = [name for (name,) in db.execute("select distinct name from scores order by name").fetchall()]
-        for name in dict.fromkeys([*run.summary.scores, *stored]):
-            rows = db.execute(_VALUES, [name]).fetchnumpy()
-            repeats, broken, total = (
-                np.bincount(rows["place"], rows[key], len(failures)) for key in ("repeats", "errors", "total")
-            )
-            if name in LOWER_IS_BETTER:
-                repeats, total = repeats + failures, total + failures + broken
-            values[name] = (total / np.where(repeats, repeats, np.nan)).round(_DECIMALS)
-            errors[name] = broken > 0
     summary, dataset = run.summary, run.dataset
+    _, golds = query(store, _GOLDS, [dataset.name, dataset.version], only=[run.run_id])
+    ids, digests, documents, failures, expects_fields = map(list, zip(*golds, strict=True))
+    values, errors = _by_gold(store, run, ids, np.array(failures, float))
     return Snapshot(
         side=Side(
             name=run.name,
@@ -104,13 +89,13 @@ def take(store: Store, run: Run) -> Snapshot:
             items=summary.items,
             usage=summary.usage,
         ),
-        ids=golds["gold_id"].tolist(),
-        digests=golds["digest"].tolist(),
-        documents=golds["document"].tolist(),
+        ids=ids,
+        digests=digests,
+        documents=documents,
         values=values,
         errors=errors,
-        failed=failures > 0,
-        wants_fields=wants_fields,
+        failed=np.array(failures, bool),
+        wants_fields=expects_fields.count(True) > expects_fields.count(False),
         max_failed=run.spec.run.max_failed,
         judge=run.spec.score.judge,
         latency=summary.latency,
@@ -123,3 +108,23 @@ def shared(snapshots: Sequence[Snapshot]) -> list[Groups]:
     places = [{gold: place for place, gold in enumerate(zip(s.ids, s.digests, strict=True))} for s in snapshots]
     common = sorted(set(places[0]).intersection(*places[1:]))
     return [np.array([found[gold] for gold in common], np.intp) for found in places]
+
+
+def _by_gold(store: Store, run: Run, ids: list[str], failures: Values) -> tuple[dict[str, Values], dict[str, Flags]]:
+    table = pq.ParquetFile(store.parquet("scores", run.run_id)).read(["gold_id", "name", "value"])
+    # A scorer that failed on every item is in no summary.
+    names = list(dict.fromkeys([*run.summary.scores, *sorted(table["name"].unique().to_pylist())]))
+    rows, places = (
+        pc.index_in(table[column], pa.array(keys, pa.string())).to_numpy()
+        for column, keys in (("name", names), ("gold_id", ids))
+    )
+    stored, values, errors = table["value"].to_numpy(), {}, {}
+    for row, name in enumerate(names):
+        place, value = places[rows == row], stored[rows == row]
+        # Where higher is better, a failed call already has its zero.
+        unstored = failures * worst(name)
+        total = np.bincount(place, np.nan_to_num(value, nan=worst(name)), len(ids)) + unstored
+        repeats = np.bincount(place, minlength=len(ids)) + unstored
+        values[name] = (total / np.where(repeats, repeats, np.nan)).round(_DECIMALS)
+        errors[name] = np.bincount(place, np.isnan(value), len(ids)) > 0
+    return values, errors

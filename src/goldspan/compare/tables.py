@@ -9,7 +9,7 @@ def score_rows(result: Comparison) -> Rows:
     """The headers and the rows, with the gated scores first."""
     return ("score", "base", "new", "change", "95% interval", "n", "gate"), [
         (
-            name + " ↓" * s.lower_is_better,
+            name + "↓" * s.lower_is_better,
             f"{s.base:.3f}",
             f"{s.new:.3f}",
             f"{s.difference:+.3f}",

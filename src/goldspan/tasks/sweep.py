@@ -15,8 +15,7 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.runs import Run
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store
-from goldspan.tasks.lineage import _flat
-from goldspan.tasks.project import change_spec
+from goldspan.tasks.project import change_spec, dotted
 from goldspan.text import stems
 
 MOST_CELLS = 100
@@ -71,7 +70,7 @@ def rank(store: Store, runs: Sequence[Run]) -> Ranking:
     """Rank finished runs, which are told apart by the keys in which their specs differ."""
     from goldspan.compare.ranking import rank_runs
 
-    specs = [_flat(run.spec.model_dump()) for run in runs]
+    specs = [dotted(run.spec.model_dump()) for run in runs]
     columns = {key: [spec.get(key) for spec in specs] for spec in specs for key in spec}
     varied = {key: _texts(values) for key, values in columns.items() if values.count(values[0]) < len(values)}
     return rank_runs(store, runs, [{key: texts[i] for key, texts in varied.items()} for i in range(len(runs))])
