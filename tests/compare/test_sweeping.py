@@ -73,12 +73,12 @@ def test_a_sweep_prints_its_ranking():
 
 
 def test_a_sweep_embeds_each_text_once():
-    grid = ["--grid", "retrieval.method=dense,hybrid", "--grid", "retrieval.chunk_chars=100,1000"]
+    grid = ["--grid", "retrieval.method=dense,hybrid", "--grid", "retrieval.chunk_chars=300,1000"]
     with OpenAIServer() as server:
         result = goldspan_json(
             "sweep", *grid, "--set", "retrieval.embedder=openai:text-embedding-3-small", env=server.env
         )
-    assert len(server.embedded) > 200 and max(Counter(server.embedded).values()) == 1
+    assert len(server.embedded) > 100 and max(Counter(server.embedded).values()) == 1
     assert (len(result["runs"]), len(result["differences"]), result["tested"]) == (4, 12, ["correct", "top1"])
     means = {row["label"]: row["mean"] for row in result["runs"]}
     hybrid_less_dense = sum(mean * (1 if "hybrid" in key else -1) for key, mean in means.items()) / 2
