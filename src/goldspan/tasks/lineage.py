@@ -85,7 +85,3 @@ def reusable(job: Job, parent: Run) -> Iterator[Result]:
         if result.gold_id in same and (job.reuse == "all" or result.status == "ok"):
             result.cause = None
             yield result
-
-
-# Remove once sweep.py imports project.dotted.
-_flat = dotted

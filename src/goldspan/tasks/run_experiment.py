@@ -47,7 +47,9 @@ def run_experiment(job: Job) -> None:
             def tick() -> None:
                 job.watcher.progress("running", total - len(pending), total)
 
-            if warning := job.executor.call(job, list(pending.values()), finish, tick):
+            warning = job.executor.call(job, list(pending.values()), finish, tick)
+            # The extractive agent awaits nothing inside a span, so none can absorb another item's time.
+            if warning and not (job.spec.builtin and job.spec.generation.model == "extractive"):
                 run.summary.latency_warning = warning
                 runs.save(job.store, run)
             job.pipeline.settle(job.store, trace_ids)
