@@ -92,6 +92,17 @@ def test_an_api_that_is_down_stops_only_a_run_that_asked_for_prefect():
     assert project.asked == list(range(20))
 
 
+def test_a_sweep_is_one_flow_run_and_ignores_a_backend_that_the_pipeline_configures(server):
+    project = Sums(".")
+    with Path("schemas.py").open("a") as module:
+        module.write("import os\nos.environ['MLFLOW_TRACKING_URI'] = 'http://127.0.0.1:9'\n")
+    done = goldspan("sweep", "--grid", "run.repeats=1,2", "--json")
+
+    assert [row["mean"] for row in json.loads(done.stdout)["runs"]] == [0.75, 0.75]
+    assert "mlflow" not in done.stderr
+    assert [flow_run["state_type"] for flow_run in server.flow_runs(project.store)] == ["COMPLETED"]
+
+
 def test_with_no_api_prefect_is_never_imported():
     Sums(".")
     script = "import sys, goldspan; goldspan.evaluate(); assert not {'prefect', 'dask'} & set(sys.modules)"

@@ -45,38 +45,41 @@ def verdict(run: Run) -> str:
 
 
 def publish_table(what: str, dataset: str, rows: list[dict[str, Any]], description: str | None = None) -> None:
-    if rows:
-        _create(TableArtifact(key=_key(what, dataset), table=rows, description=description))
+    _create(_table(what, dataset, rows, description))
 
 
 def publish_run(run: Run) -> None:
     summary, dataset = run.summary, run.dataset.name
-    scores = [{"score": name, **_rounded(score.model_dump())} for name, score in summary.scores.items()]
-    publish_table("scores", dataset, scores, "Means with their 95% intervals.")
+    scores = [{"score": name, **score.model_dump()} for name, score in summary.scores.items()]
     warning = summary.latency_warning and f"This split is unreliable. {summary.latency_warning}"
-    publish_table("latency", dataset, [_rounded(row.model_dump()) for row in summary.latency], warning)
     lines = [verdict(run), *(f"{f.count:,} × {f.error[:300]} ({f.gold_id})" for f in summary.failures), *summary.notes]
     # Indented as code, so that no part of an error or a gold's id is taken for markup.
     quoted = "\n".join(f"    {line}" for line in redact("\n".join(lines)).splitlines())
     heading = run.exit_code.name.capitalize() if run.exit_code else "Passed" if summary.gate else "Measured"
     markdown = f"## {heading}\n\n{quoted}\n\nTo see the misses: `goldspan show {run.run_id}`\n"
-    _create(MarkdownArtifact(key=_key("verdict", dataset), markdown=markdown))
+    _create(
+        _table("scores", dataset, scores, "Means with their 95% intervals."),
+        _table("latency", dataset, [row.model_dump() for row in summary.latency], warning),
+        MarkdownArtifact(key=_key("verdict", dataset), markdown=markdown),
+    )
 
 
-def _create(artifact: TableArtifact | MarkdownArtifact) -> None:
+def _table(what: str, dataset: str, rows: list[dict[str, Any]], description: str | None) -> TableArtifact | None:
+    table = [{key: float(f"{v:.6g}") if isinstance(v, float) else v for key, v in row.items()} for row in rows]
+    return TableArtifact(key=_key(what, dataset), table=table, description=description) if rows else None
+
+
+def _create(*artifacts: TableArtifact | MarkdownArtifact | None) -> None:
     try:
-        artifact.create()
+        for artifact in filter(None, artifacts):
+            artifact.create()
     except Exception as error:
-        log.warning("Prefect did not take the artifact %s: %s", artifact.key, describe(error))
+        log.warning("Prefect did not take the artifacts: %s", describe(error))
 
 
 def _key(what: str, dataset: str) -> str:
     """Prefect keeps a history under each key, which may hold lower-case letters, digits and dashes."""
     return "-".join([*re.findall(r"[a-z0-9]+", dataset.lower()[:100]), what])
-
-
-def _rounded(row: dict[str, Any]) -> dict[str, Any]:
-    return {key: round(value, 4) if isinstance(value, float) else value for key, value in row.items()}
 
 
 class _Relay(Watcher):

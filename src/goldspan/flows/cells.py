@@ -1,6 +1,7 @@
 """A sweep: one evaluation for each cell of a grid, and then their ranking."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from goldspan.compare import Ranking
@@ -30,9 +31,6 @@ class Sweep:
     def run(self, evaluate: Callable[[Job], Run] = _directly) -> None:
         # Once for all, since the first cell imports the user's code, which may load keys meant for something else.
         backends = resolve_backends(self.spec.push) if self._push else []
-        finished = []
-        for label, spec in self._cells:
-            job = Job(spec=spec, store=self._store, name=label, share_questions=True, watcher=self._watcher)
-            job.push, job.backends = self._push, backends
-            finished.append(evaluate(job))
+        job = partial(Job, store=self._store, push=self._push, backends=backends, watcher=self._watcher)
+        finished = [evaluate(job(spec=spec, name=label, share_questions=True)) for label, spec in self._cells]
         self.ranking = rank(self._store, finished)

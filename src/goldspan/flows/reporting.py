@@ -25,10 +25,11 @@ def reported(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
 
     @wraps(body)
     def run(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
-        if (context := FlowRunContext.get()) and context.flow_run and context.flow_run.deployment_id:
+        context = FlowRunContext.get()
+        if deployed := bool(context and context.flow_run and context.flow_run.deployment_id):
             for name in ("prefect.flow_runs", "prefect.task_runs"):
                 logging.getLogger(name).addFilter(_says_more)
-        with _forwarding():
+        with _forwarding(deployed):
             try:
                 return body(*args, **kwargs)
             except Exception as error:
@@ -59,11 +60,12 @@ class _Forwarder(logging.Handler):
 
 
 @contextmanager
-def _forwarding() -> Iterator[None]:
+def _forwarding(deployed: bool) -> Iterator[None]:
     handlers, level, propagate = log.handlers, log.level, log.propagate
     # A subflow takes the messages over from its parent.
     log.handlers = [*(handler for handler in handlers if not isinstance(handler, _Forwarder)), _Forwarder()]
-    log.propagate = False
+    # A deployment's console shows the flow run's log, and would show each message twice.
+    log.propagate = propagate and not deployed
     log.setLevel(level or logging.INFO)
     try:
         yield

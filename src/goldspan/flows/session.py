@@ -20,6 +20,7 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import describe, redact
 
 _ANSWER_SECONDS = 10
+_RETRIES = 2
 _LOGGERS = ("prefect", APILogWorker.__name__, EventsWorker.__name__)
 
 log = logging.getLogger("goldspan")
@@ -63,7 +64,8 @@ def run_as_flow(name: str, dataset: str, store: str, work: Callable[[], State[An
         outcomes.append(state)
         return state
 
-    with _quiet(), connected() as own:
+    # With Prefect's five retries, each request to a server that has died would hold the command for a minute.
+    with _quiet(), temporary_settings({"client.max_retries": _RETRIES}), connected() as own:
         try:
             body(dataset, store, return_state=True)
         except KeyboardInterrupt as interrupt:

@@ -38,7 +38,7 @@ def on_dask(settings: RunSettings) -> Iterator[DaskExecutor]:
     runner = DaskTaskRunner(**_options(settings), client_kwargs={"timeout": _CONNECT_SECONDS})
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG))
-        stack.enter_context(_silenced("distributed", "prefect.task_runner", "prefect_dask"))
+        stack.enter_context(_silenced("distributed", "distributed.client", "prefect.task_runner", "prefect_dask"))
         stack.enter_context(runner)
         try:
             client = runner.client
