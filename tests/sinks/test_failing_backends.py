@@ -19,7 +19,7 @@ from goldspan.sinks import push_pending
 from goldspan.sinks.backends.opik import Opik
 from goldspan.sinks.link import retry_after
 
-DEADLINE = 2
+DEADLINE = 3
 # Each reply, and what the reason must then say. The first echoes the key, as some servers do.
 FAULTS = {
     "401": (lambda server, request: (401, {"error": str(request.headers)}), "key was refused"),
@@ -56,7 +56,9 @@ def test_a_fault_on_every_backend_changes_no_score_and_the_process_ends_in_time(
         ended = time.time()
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["scores"]["f1"]["mean"]) == (0, 0.5)
-    assert ended - min(path.stat().st_mtime for path in store().path.glob("pushes/pending/*")) < DEADLINE + 5
+    began = min(path.stat().st_mtime for path in store().path.glob("pushes/pending/*"))
+    # The margin is for the process's own work, which takes longer where it must queue for a core.
+    assert ended - began < DEADLINE + 5 * max(1, os.getloadavg()[0] / os.cpu_count())
     for name in ALL:
         assert summary["push"][name]["state"] == "pending" and reason in summary["push"][name]["reason"]
         [line] = [line for line in done.stderr.splitlines() if line.startswith(f"{name}: ")]

@@ -47,7 +47,7 @@ def test_an_sdk_that_has_changed_is_noticed(monkeypatch):
     assert check_vocabulary("opik") == Agreement("differs", unknown=["guardrail"], unmapped=["retrieval"])
 
 
-@pytest.mark.parametrize("vocabulary, exact", zip(VOCABULARIES, (12, 14, 10, 4, 7, 4), strict=True))
+@pytest.mark.parametrize("vocabulary, exact", list(zip(VOCABULARIES, (12, 14, 10, 4, 7, 4), strict=True)))
 def test_each_name_is_read_back_as_one_type(vocabulary, exact):
     assert sum(is_exact(vocabulary, kind) for kind in SPAN_TYPES) == exact
     assert len({to_backend(vocabulary, kind) for kind in SPAN_TYPES}) == exact

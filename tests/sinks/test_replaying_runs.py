@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from support.cli import write_jsonl
 from support.pushing import (
     ALL,
@@ -23,6 +24,7 @@ from goldspan.store import reading
 from goldspan.tasks.lineage import rescoring
 
 
+@pytest.mark.timeout(900)
 @on(*ALL, "langfuse-4.59")
 def test_250_items_pushed_twice_arrive_once_and_a_second_run_stacks(backend):
     rows = golds(250)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from langfuse.api.scores import CreateScoreRequest
+from pydantic.alias_generators import to_snake
 from support.backends.fake import KEY, Fake, Held, Refusal, Step, grouped, otlp_spans, route
 
 PUBLIC = "pk-planted-public"
@@ -92,7 +93,8 @@ class Langfuse(Fake):
         assert not self.version.startswith("4.16"), "this version takes no array"
         assert len(request.body) < 1_000_000
         for score in request.json:
-            assert not CreateScoreRequest(**score).model_extra
+            assert not CreateScoreRequest(**{to_snake(key): value for key, value in score.items()}).model_extra
+            assert not any("_" in key for key in score)
             self._keep(score, score["timestamp"])
         return 202, {"message": "Accepted"}
 

@@ -9,6 +9,8 @@ from itertools import count
 from typing import Any, TypeVar, get_args
 from urllib.parse import quote
 
+from pydantic.alias_generators import to_snake
+
 from goldspan.schemas.spans import Span
 from goldspan.schemas.vocabulary import to_backend
 from goldspan.sinks import otlp
@@ -200,7 +202,8 @@ class Langfuse(Sink):
             if self._version >= _SCORE_ARRAYS_SINCE:
                 from langfuse.api.scores import CreateScoreRequest
 
-                reply = self._api.scores.create(request=[CreateScoreRequest(**score) for score in batch])
+                fields = [{to_snake(key): value for key, value in score.items()} for score in batch]
+                reply = self._api.scores.create(request=[CreateScoreRequest(**score) for score in fields])
                 errors = getattr(reply, "errors", [])
             else:
                 # These servers refuse the SDK's array, and the SDK has no call for their route.
