@@ -7,6 +7,7 @@ import http.client
 import json
 import os
 import random
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -131,9 +132,13 @@ def send(port: int, bodies: list[bytes], senders: int = 4) -> float:
     return time.perf_counter() - start
 
 
-def receiver(requests: int = 20, traces: int = 50) -> None:
-    import sqlite3
+def receiver() -> None:
+    """Under large batches, as a busy exporter sends them, and under one trace a request."""
+    for requests, traces in ((20, 100), (300, 1)):
+        receive(requests, traces)
 
+
+def receive(requests: int, traces: int) -> None:
     bodies, port = exports(requests + 1, traces), free_port()
     with TemporaryDirectory() as home:
         quiet = {"cwd": home, "env": environment(home), "stderr": subprocess.DEVNULL}
@@ -149,7 +154,7 @@ def receiver(requests: int = 20, traces: int = 50) -> None:
     if set(kept) != {3 * traces * len(bodies)}:
         sys.exit(f"goldspan and MLflow kept {kept} spans")
     spans = 3 * traces * requests
-    print(f"OTLP spans stored a second, from 4 senders: {spans / ours:,.0f}, MLflow {spans / theirs:,.0f}")
+    print(f"OTLP spans stored a second, {3 * traces} a request: {spans / ours:,.0f}, MLflow {spans / theirs:,.0f}")
     print(f"  {theirs / ours:.0f}x (goal 10x)")
 
 

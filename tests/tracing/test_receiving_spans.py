@@ -68,6 +68,14 @@ def test_concurrent_and_repeated_exports_are_each_stored_once(server):
     assert found == [{"trace_id": trace_id, "duration_ms": 250} for trace_id in ids]
 
 
+def test_small_segments_are_merged_and_lose_nothing(tmp_path):
+    store = Store(tmp_path / "store")
+    for _ in range(70):
+        segments.append(store, otlp.read_json(export()))
+    assert len(segments.paths(store)) < 32
+    assert rows(store.path, "select count(*) as n from spans") == [{"n": 70}]
+
+
 BAD = {
     "not json": (b"{", JSON, 400),
     "another document": (b'{"spans": []}', JSON, 400),

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import queue
 import random
 import threading
 import time
@@ -73,6 +74,25 @@ def test_threads_of_every_kind_keep_the_item():
     for item in items:
         assert [span.input for span in item.spans[1:]] == [item.result.gold_id] * 6
         assert item.late == []
+
+
+def test_a_traceparent_carries_the_item_through_a_queue():
+    jobs = queue.Queue()
+
+    def work():
+        for header, question, done in iter(jobs.get, None):
+            with goldspan.span("queued", traceparent=header):
+                echo(question)
+            done.set()
+
+    def pipeline(question):
+        jobs.put((goldspan.current_span().traceparent, question, done := threading.Event()))
+        return done.wait() and "ok"
+
+    threading.Thread(target=work, daemon=True).start()
+    items = run_items(pipeline, list("abc"))
+    jobs.put(None)
+    assert [[span.input for span in item.spans] for item in items] == [[q, None, q] for q in "abc"]
 
 
 @pytest.mark.parametrize("provider", ["none", "default", "tight", "unsampled"])

@@ -16,6 +16,8 @@ def check_url(url: str, setting: str) -> None:
         sound = False
     if not sound:
         raise BadInput(f"{setting} is not an http or https address, such as http://localhost:8000/v1.")
+    if "@" in address.netloc:
+        raise BadInput(f"{setting} must not hold credentials, which belong in a header.")
 
 
 def open_session(url: str, keepalive: float) -> aiohttp.ClientSession:

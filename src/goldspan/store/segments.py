@@ -1,17 +1,23 @@
 """Spans that arrive outside a run's journal: each write adds a file, and small files are merged."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from goldspan.schemas import tables
 from goldspan.schemas.spans import Span
-from goldspan.store.files import table_writer
+from goldspan.store.files import replacing
 from goldspan.store.layout import EMPTY, Store
 from goldspan.store.liveness import holding, is_live
 from goldspan.store.rows import span_row
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _SERVER = "serve-"
 _MERGE_AT = 32
@@ -21,9 +27,7 @@ _SMALL_BYTES = 2**20
 def append(store: Store, spans: Sequence[Span]) -> None:
     """Return once the spans are on disk. The views give them their run, their gold and their `self_ms`."""
     if spans:
-        with table_writer(_new_path(store.create()), "spans") as write:
-            write(tables.build("spans", map(span_row, spans)))
-        _sync(store)
+        _write(store.create(), tables.build("spans", map(span_row, spans)))
         _merge(store)
 
 
@@ -40,18 +44,27 @@ def paths(store: Store) -> list[Path]:
     return sorted(path for path in (store.path / "segments").glob("*.parquet") if path.stem != EMPTY)
 
 
-def _new_path(store: Store) -> Path:
-    return store.parquet("segments", f"{time.time_ns()}-{os.urandom(4).hex()}")
+def _write(store: Store, table: pa.Table) -> None:
+    """Spans are checked where they are made. Pandera would take several times as long as a small write."""
+    import pyarrow.parquet as pq
 
-
-def _sync(store: Store) -> None:
-    """A file's new name survives a power cut only once its folder is synced, which Windows does not offer."""
+    with replacing(store.parquet("segments", f"{time.time_ns()}-{os.urandom(4).hex()}")) as draft:
+        pq.write_table(
+            table, draft, compression="zstd", use_dictionary=False, write_statistics=["start_ns"], store_schema=False
+        )
+    # A file's new name survives a power cut only once its folder is synced, which Windows does not offer.
     with suppress(OSError):
-        folder = os.open(store.path / "segments", os.O_RDONLY)
+        folder = os.open(draft.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def _small(store: Store) -> list[str]:
+    with os.scandir(store.path / "segments") as entries:
+        segments = (entry for entry in entries if entry.name.endswith(".parquet") and not entry.name.startswith(EMPTY))
+        return sorted(entry.path for entry in segments if entry.stat().st_size < _SMALL_BYTES)
 
 
 def _merge(store: Store) -> None:
@@ -59,16 +72,14 @@ def _merge(store: Store) -> None:
     import pyarrow.parquet as pq
     from filelock import Timeout
 
-    try:
+    # Either of these means that another process is merging or pruning.
+    with suppress(Timeout, FileNotFoundError):
+        if len(_small(store)) < _MERGE_AT:
+            return
         with store.lock("segments").acquire(blocking=False):
-            small = [path for path in paths(store) if path.stat().st_size < _SMALL_BYTES]
-            if len(small) < _MERGE_AT:
+            if len(small := _small(store)) < _MERGE_AT:
                 return
             # Until the small files are gone their spans stand twice, which the views allow for.
-            with table_writer(_new_path(store), "spans") as write:
-                write(pa.concat_tables(pq.ParquetFile(path).read() for path in small))
-            _sync(store)
+            _write(store, pa.concat_tables(pq.ParquetFile(path).read(use_threads=False) for path in small))
             for path in small:
-                path.unlink()
-    except Timeout:
-        return
+                Path(path).unlink()

@@ -1,6 +1,7 @@
 """What a retrieval step returned, as chunks. Shapes are recognised by their fields, so no library is imported."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from itertools import chain, zip_longest
 from math import isfinite
 from numbers import Real
@@ -96,13 +97,15 @@ def _ancestors(span: Span, parents: dict[str, str | None]) -> Iterator[str]:
 
 
 def _collection(value: Any) -> list[Chunk] | None:
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | deque | ValuesView):
         chunks = [item if type(item) is Chunk else _chunk(item) for item in value]
         return chunks if all(chunks) else None  # type: ignore[return-value]
     if value is None or isinstance(value, str):
         return None
     if isinstance(value, Mapping) and isinstance(value.get("ids"), list):
         return _collection(_chroma_rows(value))
+    if hasattr(value, "tolist"):
+        return _collection(value.tolist())
     if hasattr(value, "columns") and hasattr(value, "to_dict"):
         return _collection(value.to_dict("records"))
     inner = (_collection(held) for name in _LISTS if (held := _field(value, name)) is not None)

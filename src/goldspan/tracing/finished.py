@@ -21,7 +21,6 @@ Nanoseconds = Annotated[int, Field(ge=0, lt=2**63)]
 
 _SPAN_ID = re.compile("[0-9a-f]{16}")
 _TRACE_ID = re.compile("(?!0{32})[0-9a-f]{32}")
-_TRACEPARENT = re.compile(f"[0-9a-f]{{2}}-({_TRACE_ID.pattern})-({_SPAN_ID.pattern})-[0-9a-f]{{2}}")
 
 
 def _named(*names: str) -> Any:
@@ -56,12 +55,6 @@ class _Finished(BaseModel):
 
 
 _ALL = TypeAdapter(list[_Finished], config=ConfigDict(defer_build=True))
-
-
-def parse_traceparent(header: str | None) -> tuple[str, str] | tuple[None, None]:
-    """The trace id and the parent's id in a W3C header. A malformed one is ignored, as the standard asks."""
-    match = _TRACEPARENT.match((header or "").strip())
-    return (match[1], match[2]) if match else (None, None)
 
 
 def check_trace_id(trace_id: object) -> str:

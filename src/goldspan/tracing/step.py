@@ -5,6 +5,7 @@ under it. It bypasses the SDK, whose sampling, queue and attribute limits would 
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from time import time_ns
 from types import TracebackType
@@ -24,6 +25,7 @@ from goldspan.tracing.values import clean, conceal
 SAME_SPAN_HEADER = "x-goldspan-span"
 
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+_TRACEPARENT = re.compile("[0-9a-f]{2}-((?!0{32})[0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}")
 _CLOCK_SLACK_NS = 1_000_000
 _ITEM = context.create_key("goldspan-item")
 
@@ -291,15 +293,36 @@ def current_parent(within: context.Context | None = None) -> tuple[Trace | None,
     return live_trace(ids.trace_id), parent_id
 
 
+def parse_traceparent(header: str | None) -> tuple[str, str] | tuple[None, None]:
+    """The trace id and the parent's id in a W3C header. A malformed one is ignored, as the standard asks."""
+    match = _TRACEPARENT.match((header or "").strip())
+    return (match[1], match[2]) if match else (None, None)
+
+
 def check_type(type: str) -> None:
     if type not in SPAN_TYPES:
         raise ValueError(f"unknown span type {type!r}; choose from {', '.join(SPAN_TYPES)}")
 
 
-def span(name: str, *, type: SpanType = "chain", input: Any = None, start_ns: int | None = None) -> Step:
-    """Record part of a function: `with span("search", type="retrieval") as s: s.set_output(documents)`."""
+def span(
+    name: str,
+    *,
+    type: SpanType = "chain",
+    input: Any = None,
+    start_ns: int | None = None,
+    traceparent: str | None = None,
+) -> Step:
+    """Record part of a function: `with span("search", type="retrieval") as s: s.set_output(documents)`.
+
+    `traceparent` names a parent in another thread or process, in place of the current span.
+    """
     check_type(type)
-    step = Step(*current_parent(), clean(str(name)), type, start_ns)
+    trace_id, parent_id = parse_traceparent(traceparent) if traceparent else (None, None)
+    if trace_id:
+        owner = TRACES.get(int(trace_id, 16)) or live_trace(int(trace_id, 16))
+    else:
+        owner, parent_id = current_parent()
+    step = Step(owner, parent_id, clean(str(name)), type, start_ns)
     step.set_input(input)
     return step
 

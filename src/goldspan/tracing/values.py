@@ -73,7 +73,10 @@ def conceal(value: Any, *, argument: bool = False) -> str | None:
     if text is None:
         return None
     if text.startswith(("{", "[")) and _SECRET_FIELD.search(text):
-        text = encode(_hide(decode(text), argument)) or ""
+        try:
+            text = encode(_hide(decode(text), argument)) or ""
+        except RecursionError:
+            return HIDDEN
     return _URL_PASSWORD.sub(f"://{HIDDEN}@", text)
 
 

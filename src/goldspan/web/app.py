@@ -34,10 +34,9 @@ def create_app(store: Store, spec: Spec, *, token: str | None = None, upstream: 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         with segments.receiving(store):
-            if upstream:
-                # Loaded now, or they would stall the first calls.
-                tables.check("spans", tables.build("spans", []))
-                prices.load()
+            # Loaded now, or they would stall the first calls.
+            tables.build("spans", [])
+            prices.load()
             async with gateway.connected():
                 yield
             await asyncio.to_thread(outbox.flush)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import orjson
@@ -16,11 +16,13 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import Span
 from goldspan.tracing import otlp
-from goldspan.tracing.finished import check_trace_id, parse_traceparent, read_finished
+from goldspan.tracing.finished import check_trace_id, read_finished
 from goldspan.tracing.outbox import Outbox
+from goldspan.tracing.step import parse_traceparent
 from goldspan.web.bodies import read_body
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
+_INLINE_BYTES = 64 * 1024
 _READERS = {_PROTOBUF: otlp.read_protobuf, "application/protobuf": otlp.read_protobuf, _JSON: otlp.read_json}
 
 
@@ -37,7 +39,7 @@ async def _traces(outbox: Outbox, request: Request) -> Response:
         raise HTTPException(415, f"The content type must be {_PROTOBUF} or {_JSON}.")
     body = await read_body(request)
     try:
-        spans = await run_in_threadpool(_READERS[kind], body)
+        spans = await _parse(_READERS[kind], body)
     except BadInput as error:
         raise HTTPException(400, f"The body is {error}") from None
     await _store(outbox, spans)
@@ -48,14 +50,19 @@ async def _traces(outbox: Outbox, request: Request) -> Response:
 async def _ingest(outbox: Outbox, request: Request) -> Response:
     body = await read_body(request)
     try:
-        spans = await run_in_threadpool(_finished, body, request.headers.get("traceparent"))
+        spans = await _parse(partial(_finished, request.headers.get("traceparent")), body)
     except BadInput as error:
         raise HTTPException(400, str(error)) from None
     await _store(outbox, spans)
     return JSONResponse({"trace_id": spans[0].trace_id, "spans": len(spans)})
 
 
-def _finished(body: bytes, traceparent: str | None) -> list[Span]:
+async def _parse(read: Callable[[bytes], list[Span]], body: bytes) -> list[Span]:
+    """A large body is read in a thread, so that it does not hold up the gateway's streams."""
+    return read(body) if len(body) < _INLINE_BYTES else await run_in_threadpool(read, body)
+
+
+def _finished(traceparent: str | None, body: bytes) -> list[Span]:
     try:
         given = orjson.loads(body)
     except ValueError as error:

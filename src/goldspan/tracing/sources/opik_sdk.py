@@ -1,5 +1,6 @@
 """`@opik.track`, which makes no OpenTelemetry spans: a step follows each span through Opik's own stack."""
 
+from collections import defaultdict
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
@@ -39,7 +40,13 @@ class _Client:
             self._taken = True
             _leave(span["id"])
             return _finish(step, span)
-        return None if self._taken else self._real().__internal_api__span__(**span)
+        if not self._taken:
+            return self._real().__internal_api__span__(**span)
+        if span.get("start_time") and span.get("end_time"):
+            # An integration's span, which was never on the stack.
+            start, end = (round(span[key].timestamp() * 1e9) for key in ("start_time", "end_time"))
+            _finish(Step(*current_parent(), "", "other", start), defaultdict(lambda: None, span), end)
+        return None
 
     def __internal_api__trace__(self, **fields: Any) -> Any:
         return None if self._taken else self._real().__internal_api__trace__(**fields)
@@ -81,14 +88,14 @@ def _leave(span_id: str) -> None:
         context.detach(token)
 
 
-def _type(kind: str, metadata: Any, tags: Any) -> SpanType:
+def _type(kind: str | None, metadata: Any, tags: Any) -> SpanType:
     """Opik has four types. A tag, or `span_type` in the metadata, names any other."""
     said = [metadata.get("span_type")] if isinstance(metadata, dict) else []
     named = (name for name in SPAN_TYPES if name in said or (kind != "llm" and name in (tags or ())))
-    return next(named, from_backend("opik", kind))
+    return next(named, from_backend("opik", kind or "general"))
 
 
-def _finish(step: Step, span: dict[str, Any]) -> None:
+def _finish(step: Step, span: dict[str, Any], end_ns: int | None = None) -> None:
     given, output, usage = span["input"], span["output"], span["usage"]
     if isinstance(output, dict) and output.keys() == {"output"}:
         output = output["output"]
@@ -105,4 +112,4 @@ def _finish(step: Step, span: dict[str, Any]) -> None:
     step.set_attributes({key: span[key] for key in ("metadata", "tags") if span[key]})
     if error := span["error_info"]:
         step.fail(redact(f"{error['exception_type']}: {error.get('message', '')}"))
-    step.end()
+    step.end(end_ns)
