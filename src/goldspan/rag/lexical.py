@@ -39,7 +39,7 @@ class LexicalIndex:
 
 
 def _build(texts: Sequence[str], language: str, folder: Path) -> None:
-    import bm25s  # type: ignore[import-untyped]
+    import bm25s
 
     # It sets its own level to DEBUG, which any root handler would print.
     logging.getLogger("bm25s").setLevel(logging.WARNING)

@@ -68,7 +68,7 @@ def parse_sets(sets: Iterable[str]) -> dict[str, Any]:
 
 def dotted(tables: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested tables as one mapping of dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tables.items():
         flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

@@ -20,7 +20,9 @@ class Spec(Section):
     root: SpecPath = Field(
         Path(), validate_default=True, description="Where your modules are imported from. Default: the spec's folder."
     )
-    name: str | None = Field(None, min_length=1, description="The dataset. Default: the folder's and gold file's names.")
+    name: str | None = Field(
+        None, min_length=1, description="The dataset. Default: the folder's and gold file's names."
+    )
     golds: SpecPath | None = Field(None, description="The gold file, or a BEIR folder.")
     corpus: SpecPath | None = Field(None, description="A folder of documents, or one file.")
     pipeline: str | None = Field(None, description="`module:function` or a URL, in place of the built-in agent.")
