@@ -30,22 +30,30 @@ def in_memory() -> DuckDBPyConnection:
     return db
 
 
-def connect(store: Store, only: Sequence[str] | None = None, needed_by: str | None = None) -> DuckDBPyConnection:
-    """The store's views in memory, with the items of unfinished runs. It takes no lock.
+def connect(
+    store: Store, only: Sequence[str] | None = None, needed_by: str | None = None, journals: bool = True
+) -> DuckDBPyConnection:
+    """The store's views in memory, with the items in unfinished runs' `journals`. It takes no lock.
 
     `only` confines them to some runs. `needed_by` is a query: views that it cannot use are left out, since
     DuckDB opens a view's files to create it.
     """
     unfinished = [path.stem for path in store.journal(EMPTY).parent.glob("*.jsonl") if path.stem != EMPTY]
     dead = [run_id for run_id in unfinished if not is_live(store, run_id)]
-    queries = views(store, journals=True, dead=dead, only=only)
+    queries = views(store, journals=journals, dead=dead, only=only)
     db = in_memory()
     _create(db, queries if needed_by is None else _needed(queries, needed_by))
     return db
 
 
 def query(
-    store: Store, sql: str, parameters: Sequence[Any] = (), only: Sequence[str] | None = None, most: int | None = None
+    store: Store,
+    sql: str,
+    parameters: Sequence[Any] = (),
+    only: Sequence[str] | None = None,
+    *,
+    most: int | None = None,
+    journals: bool = True,
 ) -> tuple[list[str], list[tuple[Any, ...]]]:
     """A query's column names and rows."""
     import duckdb
@@ -53,7 +61,7 @@ def query(
     retries = _VANISHED_FILE_RETRIES
     while True:
         try:
-            with connect(store, only, needed_by=sql) as db:
+            with connect(store, only, sql, journals) as db:
                 execute(db, sql, parameters)
                 return [column[0] for column in db.description or ()], db.fetchmany(most) if most else db.fetchall()
         except duckdb.Error as error:

@@ -1,9 +1,9 @@
 """A run's journal: one line for each finished item, holding its result's row and its spans' rows."""
 
 import os
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,17 +31,25 @@ def appending(path: Path) -> Iterator[Callable[[bytes], None]]:
         # A kill or a full disk can leave half a line, which the next one must not be joined to.
         os.truncate(path, sum(map(len, _lines(path))))
     with path.open("ab") as file:
-        synced = time.monotonic()
+        closing = threading.Event()
 
         def append(lines: bytes) -> None:
-            nonlocal synced
             file.write(lines)
             file.flush()
-            if (now := time.monotonic()) - synced > _SYNC_SECONDS:
-                synced = now
-                os.fsync(file.fileno())
 
-        yield append
+        def sync() -> None:
+            # In the writer's own thread, the wait for the disk would land inside other items' spans.
+            while not closing.wait(_SYNC_SECONDS):
+                with suppress(OSError):
+                    os.fsync(file.fileno())
+
+        syncing = threading.Thread(target=sync, daemon=True)
+        syncing.start()
+        try:
+            yield append
+        finally:
+            closing.set()
+            syncing.join()
 
 
 def batches(path: Path) -> Iterator[list[Entry]]:

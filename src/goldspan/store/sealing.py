@@ -63,5 +63,5 @@ def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency
                 input_tokens, output_tokens, cost_usd
             from {own})
         select (select list(s order by self_ms desc) from ({split("own", "whole")}) s), (select u from ({usage}) u)"""
-    _, [(latency, used)] = query(store, sql, [run_id], only=[run_id, *sources])
+    _, [(latency, used)] = query(store, sql, [run_id], only=[run_id, *sources], journals=False)
     return [Latency(**row | {"share": row["share"] or 0}) for row in latency or ()], Usage(**used)

@@ -105,6 +105,8 @@ def views(
             where json is not null and parse_filename(filename, true)
                 not in (select parse_filename(file, true) from glob({files("results", "parquet")}))"""
     }
+    # A run that is being sealed has its spans in both forms.
+    unsealed = f"or run_id in (select parse_filename(file, true) from glob({files('journals', 'jsonl')}))" * journals
     killed = f"or r.run_id in {literal(dead)}" if dead else ""
     return (private if journals else {}) | {
         "store.records": f"""
@@ -123,8 +125,9 @@ def views(
         "store.loose": parquet("segments", confined=False)
         + journalled("spans", """unnest(from_json(json -> 1, '[["VARCHAR"]]'))"""),
         # A trace id holds the end of its run's id, which finds the runs with late spans without reading the rest.
-        "store.reopened": """
-            select run_id from store.records where run_id[-8:] in (select trace_id[9:16] from store.loose)""",
+        "store.reopened": f"""
+            select run_id from store.records
+            where run_id[-8:] in (select trace_id[9:16] {parquet("segments", confined=False)}) {unsealed}""",
         "store.merged": f"""
             select * exclude (copy) replace (
                 max(run_id) over trace as run_id, max(gold_id) over trace as gold_id,
