@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -123,7 +124,15 @@ def send(port: int, bodies: list[bytes], senders: int = 4) -> float:
 
     def post(body: bytes) -> None:
         headers = {"content-type": "application/x-protobuf", "x-mlflow-experiment-id": "0"}
-        urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{port}/v1/traces", body, headers)).close()
+        request = urllib.request.Request(f"http://127.0.0.1:{port}/v1/traces", body, headers)
+        for attempts_left in reversed(range(10)):
+            try:
+                return urllib.request.urlopen(request).close()
+            except urllib.error.HTTPError as error:
+                # An exporter sends a batch again after a 503, which a busy MLflow gives.
+                if error.code != 503 or not attempts_left:
+                    raise
+        return None
 
     post(bodies[0])
     start = time.perf_counter()
