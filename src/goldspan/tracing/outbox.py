@@ -17,6 +17,7 @@ log = logging.getLogger("goldspan")
 
 CAPACITY = 100_000
 _RETRY_SECONDS = (0.2, 1.0)
+_GATHER_SECONDS = 0.003
 _REPORT_SECONDS = 10
 
 
@@ -72,7 +73,9 @@ class Outbox:
 
     def _work(self) -> None:
         while True:
-            self._hurry.wait(self._linger)
+            if self._hurry.wait(self._linger):
+                # Senders that were answered together come back together, and can share the next write.
+                sleep(_GATHER_SECONDS)
             with self._lock:
                 buffered, awaited, self._buffered, self._awaited = self._buffered, self._awaited, [], []
                 self._hurry.clear()
