@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +56,7 @@ def evaluate(
     from goldspan.tasks.lineage import resuming
     from goldspan.tasks.project import change_spec, load_spec, with_example
 
+    scorers = [scorers] if isinstance(scorers, str) or callable(scorers) else scorers
     rows = None if isinstance(golds, str | os.PathLike) else golds
     paths = {"golds": golds if rows is None else None, "corpus": corpus, "outputs": outputs}
     given = {key: Path(path).absolute() for key, path in paths.items() if isinstance(path, str | os.PathLike)} | {
@@ -61,7 +64,7 @@ def evaluate(
         "run.concurrency": concurrency,
         "run.timeout": timeout,
         "run.limit": limit,
-        "score.use": scorers if all(isinstance(scorer, str) for scorer in scorers or ()) else None,
+        "score.use": _importable(scorers),
     }
     changes = {key: value for key, value in given.items() if value is not None} | dict(settings or {})
     if spec or golds is None:
@@ -88,3 +91,9 @@ def _reference(pipeline: str | Callable[[Any], Any] | None) -> str | None:
         return pipeline
     named = pipeline if hasattr(pipeline, "__qualname__") else type(pipeline)
     return f"{named.__module__}:{named.__qualname__}"
+
+
+def _importable(scorers: Sequence[str | Callable[..., Any]] | None) -> list[str] | None:
+    """The scorers that a later `rescore` can find again."""
+    lasting = (s for s in scorers or () if isinstance(s, str) or inspect.isfunction(s))
+    return [name for name in map(_reference, lasting) if name and not re.search("<|^__main__:", name)] or None

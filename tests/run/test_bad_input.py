@@ -32,6 +32,8 @@ def project(isolated):
         ("--golds golds.jsonl --pipeline broken:answer", "broken.py, line 1"),
         ("--golds golds.jsonl --pipeline app:answer --set score.use=[f2]", "f2"),
         ("--resume latest", "no store"),
+        ("--golds golds.jsonl --pipeline app:answer --set gate.thresholds.f11=0.5", "f11"),
+        ("--golds golds.jsonl --pipeline http://127.0.0.1:9/?api_key=abc", "would be stored"),
     ],
 )
 def test_exit_2_with_a_short_message_and_nothing_stored(arguments, message):
@@ -44,7 +46,7 @@ def test_exit_2_with_a_short_message_and_nothing_stored(arguments, message):
 
 def test_paths_start_from_the_spec_and_other_golds_are_another_dataset(tmp_path):
     Path("empty/goldspan.toml").write_bytes(b'\xef\xbb\xbfname = "mine"\r\ngolds = "g.jsonl"\r\n')
-    spec = load_spec(Path("empty/goldspan.toml"), ["retrieval.top_k=8", "score.k=[1, 8]"])
+    spec = load_spec(Path("empty/goldspan.toml"), ["retrieval.top_k=8", "score.k=1,8"])
     assert (spec.golds, spec.dataset) == (tmp_path / "empty/g.jsonl", "mine")
     assert (spec.retrieval.top_k, spec.score.k) == (8, [1, 8])
     assert load_spec(Path("empty"), overrides={"golds": tmp_path / "golds.jsonl"}).dataset == "empty-golds"

@@ -162,3 +162,36 @@ def test_a_key_in_an_error_is_not_stored(monkeypatch):
     assert set(sql("select error from results union select error from spans")) == {
         ("RuntimeError: refused [redacted]",)
     }
+
+
+def filled_later(chunks):
+    output = goldspan.Output(answer="x")
+    output.retrieved.extend(chunks)
+    return output
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: filled_later([goldspan.Chunk(doc="a.md", text="x")]),
+        lambda: filled_later([{"doc": "a.md", "text": "x"}]),
+        lambda: goldspan.Output(answer="x", retrieved=[{"source": "a.md", "page_content": "x"}]),
+    ],
+)
+def test_documents_count_however_they_were_put_in_the_output(make):
+    run = evaluate(lambda q: make(), golds(1, evidence=[{"doc": "a.md"}]))
+    assert run.summary["scores"]["top1"]["mean"] == 1
+
+
+def test_a_list_filled_with_nonsense_fails_its_item_and_not_the_run():
+    assert evaluate(lambda q: filled_later([7]), golds(1)).summary["items"]["failed"] == 1
+
+
+def test_fields_may_stand_beside_what_was_retrieved():
+    run = evaluate(lambda q: {"total": "5", "retrieved": ["Total 5"]}, [{"input": "x", "expected": {"total": "5"}}])
+    assert run.summary["scores"]["f1"]["mean"] == 1
+
+
+def test_evidence_with_no_retrieval_is_explained():
+    notes = evaluate(right, golds(1, evidence=[{"doc": "a.md"}])).summary["notes"]
+    assert any("no retrieval was reported" in note for note in notes)

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.cli import goldspan, goldspan_json, write_jsonl
+from support.cli import COMMAND, goldspan, goldspan_json, write_jsonl
 from support.pipelines import golds, sql, write_module
 
 BM25 = ("--set", "retrieval.method=bm25")
@@ -43,7 +43,12 @@ def test_diagnosis_counts_the_misses_that_the_evidence_fixes():
 
 def test_json_is_alone_on_stdout_whatever_the_pipeline_prints():
     write_jsonl("golds.jsonl", golds(2))
-    pipeline = write_module("import os\nprint('importing')\ndef answer(q): os.system('echo child'); return q")
+    pipeline = write_module("""
+        import atexit, os
+        atexit.register(print, "bye")
+        print("importing")
+        answer = lambda question: str(os.system("echo child"))
+    """)
     done = goldspan("run", "--golds", "golds.jsonl", "--pipeline", pipeline, "--json")
     assert json.loads(done.stdout)["items"]["ok"] == 2
     assert "importing" in done.stderr
@@ -61,7 +66,7 @@ def test_text_stays_text_in_the_terminal():
 def test_sql_gives_rows_or_the_error():
     write_jsonl("golds.jsonl", golds(2))
     goldspan("run", "--golds", "golds.jsonl", "--pipeline", write_module("answer = str.upper"), "--name", "first")
-    assert goldspan_json("sql", "select name, 1.5 as x from runs") == [{"name": "first", "x": 1.5}]
+    assert goldspan_json("sql", "select name, 1.5 as name from runs") == [{"name": "first", "name_1": 1.5}]
     assert "nothing" in goldspan("sql", "from nothing", code=2).stderr
 
 
@@ -69,3 +74,11 @@ def test_help_imports_no_heavy_library():
     check = "import sys, goldspan.cli; goldspan.cli.build(); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", check], text=True).split())
     assert not loaded & {"duckdb", "pydantic", "numpy", "prefect", "openai", "chromadb", "opentelemetry"}
+
+
+def test_a_reader_that_leaves_changes_no_exit_code():
+    write_jsonl("golds.jsonl", golds(1))
+    command = [*COMMAND, "run", "--golds", "golds.jsonl", "--pipeline", write_module("answer = str.upper")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.wait() == 0

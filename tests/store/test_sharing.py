@@ -84,3 +84,11 @@ def test_pruning_drops_old_traces_and_keeps_scores_and_the_split():
     assert sql("select count(*) from spans") == [(10,)]
     goldspan("prune", "--older-than", "0")
     assert counts(package.connect()) == [1, 8, 8, 8, 0, 1]
+
+
+def test_a_folder_with_the_users_own_runs_is_not_made_a_store():
+    Path("runs").mkdir()
+    Path("runs/train.json").write_text("{}")
+    with pytest.raises(package.BadInput, match="not a store"):
+        evaluate(right, store=".")
+    assert not Path(".gitignore").exists()

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from support.traces import rows, traced
 
 import goldspan
+from goldspan.schemas.values import conceal
 from goldspan.tracing.documents import encode_documents
-from goldspan.tracing.values import conceal
 
 SECRET = "hunter2-0123456789"
 

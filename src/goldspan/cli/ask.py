@@ -32,8 +32,9 @@ def ask(
     chosen = chosen if chosen.pipeline else with_example(chosen)
     place = Store.locate(store, chosen.root)
     backends = [] if no_push else resolve_backends(chosen.push)
-    with common.stdout_kept_clean(as_json):
-        result, spans = Asker(chosen, place).ask(text)
+    if as_json:
+        common.reserve_stdout()
+    result, spans = Asker(chosen, place).ask(text)
     if as_json:
         output = result.output.model_dump(exclude={"deeper"}) if result.output else {}
         common.emit({**output, "status": result.status, "error": result.error, "trace_id": result.trace_id})

@@ -3,10 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import orjson
 import typer
@@ -29,9 +28,18 @@ PipelineOption = Annotated[str | None, typer.Option("--pipeline", help="module:f
 NameOption = Annotated[str | None, typer.Option("--name", help="A name by which to refer to the run.")]
 NoPushFlag = Annotated[bool, typer.Option("--no-push", help="Send nothing to the backends.")]
 
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """A reader such as `head` has left. The command still does its work, and keeps its exit code."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
+
+
+out = _Console(markup=False, highlight=False, emoji=False)
+err = _Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+_document: BinaryIO | None = None
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 
@@ -39,8 +47,10 @@ def emit(document: Any) -> None:
     """Print the one JSON document of `--json`."""
     sys.stdout.flush()
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-    sys.stdout.buffer.write(orjson.dumps(document, default=_plain, option=options))
-    sys.stdout.buffer.flush()
+    stream = _document or sys.stdout.buffer
+    with suppress(BrokenPipeError):
+        stream.write(orjson.dumps(document, default=_plain, option=options))
+        stream.flush()
 
 
 def open_store(path: Path | None) -> Store:
@@ -67,22 +77,13 @@ def absolute(**paths: Path | None) -> dict[str, Path]:
     return {key: path.absolute() for key, path in paths.items() if path}
 
 
-@contextmanager
-def stdout_kept_clean(active: bool) -> Iterator[None]:
-    """Send whatever the user's code and its child processes print to stderr."""
-    if not active:
-        yield
-        return
+def reserve_stdout() -> None:
+    """Keep stdout for `emit`. All else goes to stderr from now on, also from threads, children and exit handlers."""
+    global _document
     sys.stdout.flush()
-    real = os.dup(1)
+    _document = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(real, 1)
-        os.close(real)
+    sys.stdout = sys.stderr
 
 
 def _plain(value: Any) -> Any:

@@ -37,6 +37,7 @@ def check(
     spec: SpecOption = None,
     sets: SetOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if the corpus lacks any evidence.")] = False,
+    store: Annotated[Path | None, typer.Option(help="Accepted, as by every command, and not used.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show how a gold file is understood, the evidence that the corpus lacks, and near-duplicate questions."""
@@ -59,6 +60,7 @@ def export(
     corpus: CorpusOption = None,
     spec: SpecOption = None,
     sets: SetOption = None,
+    store: Annotated[Path | None, typer.Option(help="Accepted, as by every command, and not used.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Write a gold file as goldspan's JSONL, with its ids, and its other columns as scaffolding."""

@@ -49,7 +49,7 @@ def run(
     if resume:
         job = resuming(place, resume, chosen if spec else None, changes)
     elif retry_failed:
-        job = retrying(place, retry_failed, changes)
+        job = retrying(place, retry_failed, chosen if spec else None, changes)
     else:
         job = Job(spec=with_example(chosen), store=place)
     job.name, job.push, job.diagnose = name, not no_push, diagnose

@@ -39,7 +39,7 @@ def show(
         return emit(found.report() | {"misses": shown})
     print_summary(out, found)
     if found.status == "interrupted":
-        out.print(f"Interrupted. Finish it with `goldspan run --resume {found.run_id}`.", style="yellow")
+        out.print(f"Interrupted. {runs.how_to_resume(place, found.run_id)}", style="yellow")
     elif found.status == "running":
         out.print("Still running.", style="yellow")
     _print_breakdown("tag", found.summary.tags)

@@ -19,6 +19,7 @@ def sql(
     """Query the views: runs, golds, results, scores, spans, latency_by_span_type, latency_by_day, cost_by_model."""
     columns, rows = database.query(open_store(store), query, most=None if as_json else _ROWS_SHOWN + 1)
     if as_json:
+        columns = [f"{c}_{n}" if (n := columns[:i].count(c)) else c for i, c in enumerate(columns)]
         plain = ([float(value) if isinstance(value, Decimal) else value for value in row] for row in rows)
         return emit([dict(zip(columns, row, strict=True)) for row in plain])
     numbers = tuple(i for i, value in enumerate(rows[0] if rows else ()) if isinstance(value, int | float | Decimal))

@@ -39,10 +39,11 @@ def sweep(
     chosen = load_spec(spec, sets or (), changes)
     place, terminal = Store.locate(store, chosen.root), _Brief(as_json)
     try:
-        with common.stdout_kept_clean(as_json):
-            result = launch_sweep(
-                with_example(chosen), place, cells, push=not no_push, prefect=prefect or None, watcher=terminal
-            )
+        if as_json:
+            common.reserve_stdout()
+        result = launch_sweep(
+            with_example(chosen), place, cells, push=not no_push, prefect=prefect or None, watcher=terminal
+        )
     finally:
         terminal.close()
     if as_json:

@@ -1,16 +1,14 @@
 """Running a job in the terminal: a progress bar, then the summary, then what to type next."""
 
-import shlex
 import time
 from typing import TYPE_CHECKING
 
 import typer
 
-from goldspan.cli.common import emit, err, out, stdout_kept_clean
+from goldspan.cli.common import emit, err, out, reserve_stdout
 from goldspan.cli.summary import print_summary
 from goldspan.flows.launch import launch
 from goldspan.schemas.runs import Run
-from goldspan.store import Store
 from goldspan.tasks.job import Job, Watcher
 
 if TYPE_CHECKING:
@@ -60,14 +58,15 @@ class Terminal(Watcher):
 def run_job(job: Job, *, as_json: bool, prefect: bool = False) -> None:
     job.watcher = terminal = Terminal(as_json)
     try:
-        with stdout_kept_clean(as_json):
-            launch(job, prefect=prefect or None)
+        if as_json:
+            reserve_stdout()
+        launch(job, prefect=prefect or None)
     finally:
         terminal.close()
     if as_json:
         emit(job.report())
     else:
-        store = "" if job.store == Store.locate() else f" --store {shlex.quote(str(job.store.path))}"
+        store = job.store.option
         steps = [f"goldspan show{store}", f"goldspan report{store}"]
         if job.run.summary.items.failed and job.pipeline:
             steps.insert(0, f"goldspan run --retry-failed latest{store}")

@@ -56,7 +56,7 @@ class Snapshot:
 
     @property
     def invalid(self) -> bool:
-        return self.side.items.failed > self.max_failed * self.side.items.total
+        return self.side.items.too_many_failed(self.max_failed)
 
     def column(self, name: str) -> Values:
         """A score's values. A score that the run lacks still counts against the golds that failed."""

@@ -40,7 +40,7 @@ def run_stages(job: Job, wrap: Callable[[str, Stage], Stage] = lambda name, stag
             job.run.status, job.run.finished_at = "interrupted", None
             with suppress(OSError):
                 runs.save(job.store, job.run)
-            remedy = f"Finished items are kept: continue with `goldspan run --resume {job.run.run_id}`."
+            remedy = runs.how_to_resume(job.store, job.run.run_id)
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise RunStopped(f"Cannot write to {job.store.path}: {error.strerror}.\n{remedy}") from error
             error.add_note(remedy)

@@ -1,7 +1,7 @@
 """Which scores a run asks for, and which of them apply to a gold."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -36,7 +36,7 @@ class Selection:
             self.names = [*_PLAIN, *_at(cuts)]
         elif not use:
             raise BadInput("score.use is empty. Name at least one score, or leave it out to get all that apply.")
-        for scorer in [use] if isinstance(use, str) or callable(use) else use or ():
+        for scorer in use or ():
             if isinstance(scorer, str) and ":" not in scorer:
                 self.names += _built_in(scorer, cuts)
             else:
@@ -52,6 +52,11 @@ class Selection:
         self._document_cuts = [*self.cuts, _CUSTOMARY_CUT] if open_ended else self.cuts
         self.names += _at(self._document_cuts[len(self.cuts) :])
         self.ranks = any(name in ("top1", "mrr", "map") or "@" in name for name in self.names)
+
+    def check_names(self, key: str, names: Iterable[str]) -> None:
+        """Refuse a setting that names a score which no run could have."""
+        for name in set(names).difference(user.name for user in self.users):
+            _built_in(name, self.cuts, key)
 
     def cuts_for(self, gold: Gold) -> list[int]:
         return self.cuts if any(piece.quote for piece in gold.evidence) else self._document_cuts
@@ -72,7 +77,7 @@ class Selection:
         return [n for n in ("top1", "mrr", "map", *_at(self.cuts_for(gold))) if n in self.names and n not in taken]
 
 
-def _built_in(name: str, cuts: Sequence[int]) -> list[str]:
+def _built_in(name: str, cuts: Sequence[int], key: str = "score.use") -> list[str]:
     if name in _PLAIN:
         return [name]
     if cut := _CUT.fullmatch(name):
@@ -80,4 +85,4 @@ def _built_in(name: str, cuts: Sequence[int]) -> list[str]:
     known = [*_PLAIN, *(f"{family}@k" for family in _AT_K)]
     near = get_close_matches(name.lower(), [*known, *_at([*cuts, _CUSTOMARY_CUT])], n=1, cutoff=0.5)
     hint = f"Did you mean {near[0]!r}? " if near else ""
-    raise BadInput(f"score.use: no score is named {name!r}. {hint}Use {', '.join(known)}, or module:function.")
+    raise BadInput(f"{key}: no score is named {name!r}. {hint}Use {', '.join(known)}, or module:function.")

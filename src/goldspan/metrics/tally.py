@@ -167,6 +167,11 @@ class Tally:
                 f"k = {', '.join(map(str, beyond))} is above {limit}, so the missing ranks count as misses. "
                 "Lower k, or raise top_k."
             )
+        if self._ok and self._selection.ranks and not self._retrieves and any(gold.evidence for gold in self._golds):
+            yield (
+                "The golds have evidence, but no retrieval was reported, so it is not scored. Return `retrieved`, "
+                'or decorate the search with @goldspan.observe(type="retrieval").'
+            )
         if self._ok and not self._scores and not self._errors:
             yield "No score applies: answers are scored against `expected`, and retrieved chunks against `evidence`."
 

@@ -6,9 +6,7 @@ import time
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from random import SystemRandom
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
@@ -16,6 +14,7 @@ from urllib.parse import urlsplit
 from opentelemetry import context
 
 from goldspan.schemas.errors import BadInput
+from goldspan.schemas.headers import retry_after
 
 if TYPE_CHECKING:
     from openai import APIError, AsyncOpenAI
@@ -125,7 +124,8 @@ class OpenAIModel:
                 reply = await request(client)
             except APIError as error:
                 status = getattr(error, "status_code", None)
-                delay = _retry_after(error) or _backoff(failures + limited)
+                headers = getattr(getattr(error, "response", None), "headers", {})
+                delay = retry_after(headers) or _backoff(failures + limited)
                 limited += status == 429
                 failures += status != 429
                 passing = status is None or status in (408, 409, 429) or status >= 500
@@ -206,14 +206,3 @@ def _about_input(error: "APIError") -> bool:
 
 def _backoff(attempt: int) -> float:
     return min(FIRST_DELAY * 2.0**attempt, LONGEST_BACKOFF) * SystemRandom().uniform(0.75, 1)
-
-
-def _retry_after(error: "APIError") -> float | None:
-    """The seconds that the server asked for: given in milliseconds, in seconds, or as a date."""
-    headers = getattr(getattr(error, "response", None), "headers", {})
-    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        with suppress(KeyError, ValueError):
-            return max(0.0, float(headers[name]) * seconds)
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None

@@ -1,6 +1,6 @@
 """The spending cap."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from goldspan.schemas.errors import RunStopped
 from goldspan.schemas.spans import MODEL_CALL_TYPES, Span
@@ -14,11 +14,13 @@ class Budget:
         self._spent = 0.0
         self._unpriced: str | None = None
 
-    def add(self, spans: Iterable[Span]) -> None:
+    def add(self, spans: Sequence[Span]) -> None:
         if self._cap is None:
             return
+        # Nested instrumentation repeats one call's usage in the span around it.
+        wrapping = {(span.parent_id, span.span_type, span.input_tokens) for span in spans if span.input_tokens}
         for span in spans:
-            if span.span_type not in MODEL_CALL_TYPES:
+            if span.span_type not in MODEL_CALL_TYPES or (span.span_id, span.span_type, span.input_tokens) in wrapping:
                 continue
             self._spent += span.cost_usd or 0
             if span.cost_usd is None and span.span_type == "llm" and (span.input_tokens or span.output_tokens):

@@ -26,11 +26,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Origin:
-    """What the calls' spans belong to, and where those go that end after their call."""
+    """What the calls' spans belong to, and where those go that end after their call.
+
+    `distorted` is told, often, why the latency split is unreliable so far, or None.
+    """
 
     late: Callable[[list[Span]], None]
     surface: Surface = "eval"
     run_id: str | None = None
+    distorted: Callable[[str | None], None] = lambda warning: None
 
 
 class Call:

@@ -34,13 +34,13 @@ class Contention:
         self._call_seconds += duration_ms / 1000
 
     def warning(self, is_async: bool) -> str | None:
-        self.answer()
-        elapsed = monotonic() - self._start
+        now = monotonic()
+        elapsed, unanswered = now - self._start, now - (self._sent or now)
         # Calls that never overlapped cannot have delayed each other.
         if self._call_seconds < 1.2 * elapsed:
             return None
         # A long stall is met by more calls than a short one, so each lag is weighted by its own length.
-        lag, call = self._squared_lag / elapsed, self._call_seconds / self._calls
+        lag, call = (self._squared_lag + unanswered**2) / elapsed, self._call_seconds / self._calls
         if is_async and lag > 0.1 * call:
             return (
                 f"The event loop ran {lag * 1000:,.0f} ms late, so steps that await absorbed other items' blocking "

@@ -1,15 +1,15 @@
 """Whatever a pipeline returned, as an output."""
 
 import dataclasses
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from goldspan.schemas.records import Gold, Output
-from goldspan.tracing.documents import as_chunks
-from goldspan.tracing.values import encode
+from goldspan.schemas.records import Chunk, Gold, Output
+from goldspan.schemas.values import encode
 
 _SHAPES = "a str, a goldspan.Output, or a dict with `answer` and `retrieved`"
 
@@ -21,7 +21,10 @@ class MalformedOutput(ValueError):
 def as_output(value: Any, gold: Gold) -> Output:
     """A dict with no `answer` key is the extracted fields themselves, unless the gold expects a text."""
     if isinstance(value, Output):
-        return value
+        if all(isinstance(chunk, Chunk) for chunks in (value.retrieved, value.deeper) for chunk in chunks):
+            return value
+        # Its lists were filled after it was made.
+        return _validated({"answer": value.answer}, {"retrieved": value.retrieved, "deeper": value.deeper})
     if isinstance(value, str):
         return Output(answer=encode(value))
     if isinstance(value, BaseModel):
@@ -31,24 +34,26 @@ def as_output(value: Any, gold: Gold) -> Output:
     if not isinstance(value, Mapping):
         raise MalformedOutput(f"answer: the pipeline returned {type(value).__name__}; return {_SHAPES}")
     fields = gold.expected if isinstance(gold.expected, dict) else {}
-    if "answer" in fields and not isinstance(value.get("answer"), Mapping):
-        value = {"answer": dict(value)}
-    elif "answer" not in value and not ("retrieved" in value and (len(value) == 1 or not gold.answers)):
-        if gold.answers:
-            raise MalformedOutput(f"answer: missing from the pipeline's result, which has {list(value)}")
-        value = {"answer": dict(value)}
-    # A key that is there with no value abstains, whereas no key means that the pipeline only retrieves.
-    given = {"answer": "" if value["answer"] is None else value["answer"]} if "answer" in value else {}
+    found = {key: value[key] for key in ("retrieved", "deeper") if key in value and key not in fields}
+    rest = {key: item for key, item in value.items() if key not in found}
+    if "answer" in rest and ("answer" not in fields or isinstance(rest["answer"], Mapping)):
+        # A key that is there with no value abstains, whereas no key means that the pipeline only retrieves.
+        return _validated({"answer": "" if rest["answer"] is None else rest["answer"]}, found)
+    if found and not (rest and (fields or gold.answers)):
+        return _validated({}, found)
+    if gold.answers:
+        raise MalformedOutput(f"answer: missing from the pipeline's result, which has {list(value)}")
+    return _validated({"answer": rest}, found)
+
+
+def _validated(answer: dict[str, Any], found: dict[str, Any]) -> Output:
     try:
-        for key in ("retrieved", "deeper"):
-            if value.get(key) is not None:
-                chunks = as_chunks(value[key])
-                given[key] = value[key] if chunks is None else chunks
-        return Output.model_validate(given)
+        return Output.model_validate(answer | {key: chunks for key, chunks in found.items() if chunks is not None})
     except ValidationError as error:
         fault = error.errors()[0]
         where = "answer" if fault["loc"][:1] == ("answer",) else ".".join(map(str, fault["loc"]))
-        raise MalformedOutput(f"{where}: {fault['msg']}, not {type(fault['input']).__name__}") from None
+        problem = fault["msg"].removeprefix("Value error, ")
+        raise MalformedOutput(f"{where}: {problem}; got {reprlib.repr(fault['input'])}") from None
 
 
 def storable(output: Output) -> Output:

@@ -3,6 +3,8 @@
 import threading
 from time import monotonic
 
+from goldspan.schemas.headers import retry_after
+
 _LONGEST_PAUSE = 120.0
 
 
@@ -28,10 +30,8 @@ class Pace:
             getattr(source, name, None) for source in (error, response) for name in ("status_code", "status")
         ):
             return False
-        try:
-            seconds = float(response.headers["retry-after"])  # type: ignore[union-attr]
-        except (AttributeError, KeyError, TypeError, ValueError):
-            seconds = 2.0**attempt
+        asked = retry_after(getattr(response, "headers", None) or {})
+        seconds = 2.0**attempt if asked is None else asked
         with self._lock:
             self._next = max(self._next, monotonic() + min(seconds, _LONGEST_PAUSE))
         return True

@@ -40,7 +40,7 @@ class Pool:
         finish: Callable[[Result, list[Span]], None],
     ) -> None:
         self._pipeline, self._settings, self._origin, self._finish = pipeline, settings, origin, finish
-        self._is_async = pipeline.is_async
+        self._is_async = self._uses_loop = pipeline.is_async
         self._pace = Pace(settings.requests_per_minute)
         self._waiting: deque[Request] = deque()
         self._calls: set[Call] = set()
@@ -61,12 +61,13 @@ class Pool:
                 self._hire(min(self._settings.concurrency, len(self._waiting)))
                 while not self._idle.wait(_TICK):
                     self._watch()
+                    self._origin.distorted(self._contention.warning(self._uses_loop))
                     tick()
             finally:
                 self._abort(None)
         if self._stop:
             raise self._stop
-        return self._contention.warning(self._is_async)
+        return self._contention.warning(self._uses_loop)
 
     def _hire(self, count: int) -> None:
         def start() -> None:
@@ -87,7 +88,10 @@ class Pool:
                 try:
                     with call.root:
                         value = self._pipeline.call(call.input)
-                        outcome = call.accept(wait_for(value) if inspect.isawaitable(value) else value)
+                        if inspect.isawaitable(value):
+                            self._uses_loop = True
+                            value = wait_for(value)
+                        outcome = call.accept(value)
                 except BaseException as error:
                     outcome = error
                 if not self._end(call, outcome):
@@ -153,7 +157,7 @@ class Pool:
     def _watch(self) -> None:
         timeout, now = self._settings.timeout, time.monotonic()
         elapsed, self._watched = now - self._watched, now
-        blocked = self._contention.ping(shared_loop()) if self._is_async else 0.0
+        blocked = self._contention.ping(shared_loop()) if self._uses_loop else 0.0
         running = asyncio.current_task(shared_loop()) if blocked else None
         with self._lock:
             if running and (culprit := next((call for call in self._calls if call.task is running), None)):
@@ -164,7 +168,7 @@ class Pool:
             for call in expired:
                 self._record(call, partial(call.failed, "timeout", f"timed out after {timeout:g} s"))
                 _cancel(call)
-            if expired and blocked > min(timeout / 2, _STUCK_SECONDS):
+            if expired and self._is_async and blocked > min(timeout / 2, _STUCK_SECONDS):
                 self._replace_loop()
             elif expired:
                 self._hire(len(expired))

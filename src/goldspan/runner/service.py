@@ -4,10 +4,11 @@ import asyncio
 import copy
 import logging
 import os
+import re
 import time
 import weakref
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import aiohttp
 import orjson
@@ -17,9 +18,9 @@ from goldspan.runner.outputs import MalformedOutput
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Fields
 from goldspan.schemas.spec.service import ServiceSettings
+from goldspan.schemas.values import HIDDEN, is_secret
 from goldspan.store import Store, database, segments
 from goldspan.tracing import current_span
-from goldspan.tracing.values import HIDDEN
 
 log = logging.getLogger("goldspan")
 
@@ -43,8 +44,10 @@ class Service:
         check_url(url, "The pipeline")
         address = urlsplit(url)
         self.name = address.netloc + address.path
-        self._url, self._settings = url, settings
+        self._settings = settings
         self._secrets: list[str] = []
+        self._url = re.sub(r"(?<==)\$(\w+)", lambda found: quote(self._secret(found[1], "The pipeline"), safe=""), url)
+        self._fields = self._with_secrets(settings.body)
         self._headers = {"content-type": "application/json"}
         self._headers |= {name.lower(): self._header(name, source) for name, source in settings.headers.items()}
         self._sessions: dict[object, aiohttp.ClientSession] = {}
@@ -94,14 +97,22 @@ class Service:
 
     def _header(self, name: str, source: str) -> str:
         scheme, _, variable = source.rpartition(" ")
+        return f"{scheme} {self._secret(variable, f'service.headers.{name}')}".lstrip()
+
+    def _with_secrets(self, value: Any, name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {key: self._with_secrets(item, key) for key, item in value.items()}
+        return self._secret(value, "service.body") if isinstance(value, str) and is_secret(name, True) else value
+
+    def _secret(self, variable: str, setting: str) -> str:
         value = os.environ.get(variable.removeprefix("$"), "").strip()
         if not value or not value.isprintable():
-            raise BadInput(f"service.headers.{name} names {variable}, which is not set to one line of text.")
+            raise BadInput(f"{setting} names {variable}, which is not set to one line of text.")
         self._secrets.append(value.rpartition(" ")[2])
-        return f"{scheme} {value}".lstrip()
+        return value
 
     def _body(self, input: str | Fields) -> bytes:
-        body = copy.deepcopy(self._settings.body)
+        body = copy.deepcopy(self._fields)
         if not self._settings.input:
             return orjson.dumps(body | input if isinstance(input, dict) else input)
         *outer, last = self._settings.input.split(".")

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import orjson
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from goldspan.schemas.chunks import Chunk as Chunk
+from goldspan.schemas.chunks import as_chunks
 
 Fields = dict[str, Any]
 Status = Literal["ok", "error", "timeout", "missing"]
@@ -49,32 +52,29 @@ class Gold(_Record):
         return self.expected if isinstance(self.expected, list) else []
 
 
-class Chunk(_Record):
-    """A retrieved passage. `start` is its offset in the document, where the retriever knows it."""
-
-    doc: str = ""
-    text: str = ""
-    score: float | None = None
-    start: int | None = None
-    page: int | None = None
-
-
 class Output(_Record):
     """What a pipeline gives for one input. An empty answer abstains; None means that it only retrieves.
 
     `deeper` holds results ranked below the cut. They are never scored, and only tell one cause from another.
     """
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", validate_assignment=True)
 
     answer: str | Fields | None = None
     retrieved: list[Chunk] = []
     deeper: list[Chunk] = []
 
+    @field_validator("retrieved", "deeper", mode="before")
+    @classmethod
+    def _any_documents(cls, value: Any) -> Any:
+        if (chunks := as_chunks(value)) is None:
+            raise ValueError("should be a list of texts, or of documents that have a text or a name")
+        return chunks
+
     @property
     def retrieves(self) -> bool:
         """Whether the pipeline reported its retrieval at all, as opposed to finding nothing."""
-        return "retrieved" in self.model_fields_set
+        return bool(self.retrieved) or "retrieved" in self.model_fields_set
 
 
 @dataclass(slots=True)

@@ -28,6 +28,9 @@ class Items(BaseModel):
     failed: int = 0
     reused: int = 0
 
+    def too_many_failed(self, share: float) -> bool:
+        return self.failed > share * self.total
+
 
 class Estimate(BaseModel):
     """A mean over `n` golds, with its 95% confidence interval."""

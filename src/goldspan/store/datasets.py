@@ -13,11 +13,6 @@ from goldspan.store.files import table_writer, write_text
 from goldspan.store.layout import Store
 
 
-def digest(gold: Gold) -> str:
-    """A hash of everything about a gold that is kept."""
-    return str(_row(gold)[-1])
-
-
 def version_of(golds: list[Gold]) -> str:
     return _version([_row(gold) for gold in golds])
 
@@ -78,7 +73,9 @@ def _path(store: Store, name: str, version: str) -> Path:
 
 def _row(gold: Gold) -> tuple[Any, ...]:
     evidence = [vars(piece) for piece in gold.evidence]
-    content = [gold.id, gold.input, gold.expected, gold.tags, gold.answerable, evidence]
+    # Offsets are left out, since they are mended whenever the corpus is edited.
+    placed = [(piece.doc, piece.quote, piece.grade) for piece in gold.evidence]
+    content = [gold.id, gold.input, gold.expected, gold.tags, gold.answerable, placed]
     return (
         gold.id,
         as_text(gold.input),

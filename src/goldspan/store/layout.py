@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,6 +50,12 @@ class Store:
         """Indexes, vectors and verdicts: everything here can be made again."""
         return self.path / "cache"
 
+    @property
+    def option(self) -> str:
+        """What a suggested command needs after it, to find this store from the working directory."""
+        default = os.environ.get("GOLDSPAN_STORE") or ".goldspan"
+        return "" if Path(default).expanduser().resolve() == self.path else f" --store {shlex.quote(str(self.path))}"
+
     def record(self, run_id: str) -> Path:
         return self.path / "runs" / f"{run_id}.json"
 
@@ -74,6 +81,10 @@ class Store:
         """Make the store if there is none, and point its database at the files again if it has moved."""
         if self._in_place():
             return self
+        # Listed first, since what another process is laying out shows by its lock or its marker.
+        foreign = [name for name in _FOLDERS if name not in ("cache", "locks") and any((self.path / name).glob("*"))]
+        if foreign and not (self.path / "locks" / "store.lock").exists() and not self.exists:
+            raise BadInput(f"{self.path} is not a store, and has files in {foreign[0]}/. Give --store a new folder.")
         for folder in _FOLDERS:
             (self.path / folder).mkdir(parents=True, exist_ok=True)
         with self.lock("store"):

@@ -5,11 +5,11 @@ from typing import Any
 
 import orjson
 
+from goldspan.schemas.chunks import CHUNKS, encode_chunks
 from goldspan.schemas.records import Output, Result, Score, as_text
 from goldspan.schemas.spans import Span
 from goldspan.schemas.tables import COLUMNS
-from goldspan.tracing.documents import CHUNKS, encode_chunks
-from goldspan.tracing.values import encode
+from goldspan.schemas.values import encode
 
 Row = Sequence[Any]
 

@@ -66,5 +66,9 @@ def find_finished(store: Store, reference: str) -> Run:
     if run.status == "running":
         raise BadInput(f"Run {run.run_id} is still going, and has no scores yet.")
     if run.status == "interrupted":
-        raise BadInput(f"Run {run.run_id} was interrupted. Finish it with `goldspan run --resume {run.run_id}`.")
+        raise BadInput(f"Run {run.run_id} was interrupted. {how_to_resume(store, run.run_id)}")
     return run
+
+
+def how_to_resume(store: Store, run_id: str) -> str:
+    return f"Finished items are kept: continue with `goldspan run --resume {run_id}{store.option}`."

@@ -52,13 +52,6 @@ def _write(store: Store, table: pa.Table) -> None:
         pq.write_table(
             table, draft, compression="zstd", use_dictionary=False, write_statistics=["start_ns"], store_schema=False
         )
-    # A file's new name survives a power cut only once its folder is synced, which Windows does not offer.
-    with suppress(OSError):
-        folder = os.open(draft.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 def _small(store: Store) -> list[str]:

@@ -15,6 +15,8 @@ _LONGEST_JOURNAL_LINE = 256 * 2**20
 # A judge's spans are the roots of traces of their own, and no part of the pipeline's latency or cost.
 PIPELINE_SPAN = "not (span_type = 'evaluator' and parent_id is null)"
 
+_GIVEN_UP_AT = """
+    max(end_ns) filter (parent_id is null and status = 'error' and run_id is not null) over (partition by trace_id)"""
 _RECORD = """{
     "run_id": "VARCHAR", "name": "VARCHAR", "dataset": {"name": "VARCHAR", "version": "VARCHAR"},
     "status": "VARCHAR", "started_at": "TIMESTAMPTZ", "finished_at": "TIMESTAMPTZ", "spec": "JSON",
@@ -69,7 +71,7 @@ def split(source: str, *keys: str) -> str:
         select {by}, span_type, count(*) as spans, sum(self_ms) as self_ms,
             sum(self_ms) / nullif(sum(sum(self_ms)) over (partition by {by}), 0) as share,
             quantile_cont(duration_ms, 0.5) as p50_ms, quantile_cont(duration_ms, 0.95) as p95_ms
-        from {source} where {PIPELINE_SPAN} group by {by}, span_type"""
+        from {source} where {PIPELINE_SPAN} and self_ms is not null group by {by}, span_type"""
 
 
 def views(
@@ -138,8 +140,10 @@ def views(
                 from (from store.loose union all {parquet("spans")} where run_id in (from store.reopened))
             )
             where copy = 1 window trace as (partition by trace_id)""",
+        # What a call goes on doing after it has timed out is kept, but is no part of the run's latency.
         "store.settled": f"""
-            select *, to_timestamp(start_ns / 1e9) as start_time, (end_ns - start_ns) / 1e6 as duration_ms
+            select * replace (if(start_ns >= {_GIVEN_UP_AT}, null, self_ms) as self_ms),
+                to_timestamp(start_ns / 1e9) as start_time, (end_ns - start_ns) / 1e6 as duration_ms
             from ({with_self_ms("store.merged")})""",
         "spans": f"""
             select trace_id, span_id, parent_id, run_id, gold_id, surface, name, span_type,

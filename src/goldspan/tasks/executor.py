@@ -27,7 +27,7 @@ class Executor:
     ) -> str | None:
         """Hand each request's result to `finish`, one at a time. Returns why the latency split is unreliable."""
         assert job.pipeline
-        origin = Origin(partial(segments.append, job.store), "eval", job.run.run_id)
+        origin = Origin(partial(segments.append, job.store), "eval", job.run.run_id, job.note_distortion)
         return Pool(job.pipeline, job.spec.run, origin, finish).run(requests, tick)
 
     def score(self, job: Job, batches: Iterable[Pairs]) -> Iterator[list[Scored]]:

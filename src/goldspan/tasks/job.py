@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from goldspan.schemas.records import Gold, GoldSet, Output
 from goldspan.schemas.runs import PushState, Run
 from goldspan.schemas.spec import Spec
-from goldspan.store import Store
+from goldspan.store import Store, runs
 from goldspan.tasks.executor import Executor
 
 if TYPE_CHECKING:
@@ -72,6 +72,16 @@ class Job:
     @property
     def selected(self) -> list[Gold]:
         return self.goldset.golds[: self.spec.run.limit]
+
+    def note_distortion(self, warning: str | None) -> None:
+        """Store whether the latency split is unreliable as soon as that changes, so that a resumed run knows."""
+        # The extractive agent awaits nothing inside a span, so none can absorb another item's time.
+        if self.spec.builtin and self.spec.generation.model == "extractive":
+            return
+        summary, earlier = self.run.summary, self.resume and self.resume.summary.latency_warning
+        was, summary.latency_warning = summary.latency_warning, warning or earlier or None
+        if bool(was) != bool(summary.latency_warning):
+            runs.save(self.store, self.run)
 
     def report(self) -> dict[str, Any]:
         """What `goldspan run --json` prints."""

@@ -18,6 +18,7 @@ _OPERATIONAL: dict[str, Any] = {
     "root": True, "golds": True, "corpus": True, "push": True, "gate": True, "schedule": True,
 }  # fmt: skip
 _RESCORED = {"golds", "corpus", "columns", "score", "gate", "push"}
+_ALSO_SCORING = {"retrieval.language", "run.max_failed", "run.concurrency", "run.timeout", "run.workers", "run.cluster"}
 
 
 def resuming(store: Store, reference: str, spec: Spec | None = None, changes: Mapping[str, Any] | None = None) -> Job:
@@ -32,6 +33,8 @@ def resuming(store: Store, reference: str, spec: Spec | None = None, changes: Ma
 def rescoring(store: Store, reference: str, spec: Spec | None = None, changes: Mapping[str, Any] | None = None) -> Job:
     """The job that scores a run's stored outputs again. A spec for the same dataset says how to score now."""
     parent = runs.find_finished(store.open(), reference)
+    if idle := [k for k in changes or () if k.partition(".")[0] not in {*_RESCORED, "name"} and k not in _ALSO_SCORING]:
+        raise BadInput(f"A rescoring calls no pipeline, so it cannot change {', '.join(idle)}. Use `goldspan run`.")
     current = spec and (spec.golds is None or spec.dataset == parent.dataset.name)
     taken = spec.model_dump(include=_RESCORED & spec.model_fields_set) if spec and current else {}
     job = Job(spec=change_spec(parent.spec, taken | dict(changes or {})), store=store, parent=parent)
@@ -42,10 +45,10 @@ def rescoring(store: Store, reference: str, spec: Spec | None = None, changes: M
     return job
 
 
-def retrying(store: Store, reference: str, changes: Mapping[str, Any] | None = None) -> Job:
+def retrying(store: Store, reference: str, spec: Spec | None = None, changes: Mapping[str, Any] | None = None) -> Job:
     """The job that calls the pipeline again for a run's failed items alone."""
     parent = runs.find_finished(store.open(), reference)
-    return Job(spec=change_spec(parent.spec, changes or {}), store=store, parent=parent, reuse="ok")
+    return Job(spec=change_spec(spec or parent.spec, changes or {}), store=store, parent=parent, reuse="ok")
 
 
 def corpus_version(documents: list[Document]) -> str | None:

@@ -32,6 +32,7 @@ def load_golds(job: Job) -> None:
     job.gate = Gate(spec, job.store)
     lost, docs = frozenset(job.goldset.lost), doc_names(job.goldset.golds, [d.name for d in job.goldset.documents])
     job.scoring = Scoring(spec, scorers=job.scorers, lost=lost, docs=docs, cache=job.store.cache)
+    job.scoring.selection.check_names("gate", [*spec.gate.thresholds, *(spec.gate.scores or ())])
     if job.diagnose and (job.function or not spec.builtin):
         raise BadInput("--diagnose needs the built-in agent, whose generation step it can call alone.")
     if job.parent and job.reuse == "all":

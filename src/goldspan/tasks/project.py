@@ -42,7 +42,7 @@ def load_spec(path: Path | None = None, sets: Iterable[str] = (), overrides: Map
 
         # Other golds are another dataset. Under the spec's name they would replace its items on the backends.
         raw.pop("name", None)
-        if brings_corpus(Path(changes["golds"])):
+        if changes.keys() & {"pipeline", "outputs"} or brings_corpus(Path(changes["golds"])):
             raw.pop("corpus", None)
     return _validate(_changed(raw, changes), file.parent.resolve(), str(file) if raw else "The settings")
 

@@ -5,7 +5,7 @@ from goldspan.runner.call import Request
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Result
 from goldspan.schemas.spans import Span
-from goldspan.store import journal, runs
+from goldspan.store import journal
 from goldspan.store.rows import span_of
 from goldspan.tasks.job import Job
 from goldspan.tasks.lineage import reusable
@@ -22,7 +22,7 @@ def run_experiment(job: Job) -> None:
         for (_, gold_id, repeat, *_), spans in batch:
             if not pending.pop((gold_id, repeat), None):
                 raise BadInput(f"Run {run.run_id} cannot be resumed: --limit now selects other golds than it did.")
-            budget.add(map(span_of, spans))
+            budget.add([span_of(span) for span in spans] if job.spec.run.max_cost else [])
     run.summary.items.reused = total - len(pending)
 
     trace_ids: list[str] = []
@@ -47,11 +47,7 @@ def run_experiment(job: Job) -> None:
             def tick() -> None:
                 job.watcher.progress("running", total - len(pending), total)
 
-            warning = job.executor.call(job, list(pending.values()), finish, tick)
-            # The extractive agent awaits nothing inside a span, so none can absorb another item's time.
-            if warning and not (job.spec.builtin and job.spec.generation.model == "extractive"):
-                run.summary.latency_warning = warning
-                runs.save(job.store, run)
+            job.note_distortion(job.executor.call(job, list(pending.values()), finish, tick))
             job.pipeline.settle(job.store, trace_ids)
         for gold_id, repeat in list(pending):
             finish(_given(job, gold_id, repeat), [])

@@ -22,8 +22,7 @@ def score(job: Job) -> None:
         _score_journal(job)
         if job.diagnose:
             run.summary.diagnosis = diagnose(job)
-        items = run.summary.items
-        run.status = "invalid" if items.failed > job.spec.run.max_failed * items.total else "complete"
+        run.status = "invalid" if run.summary.items.too_many_failed(job.spec.run.max_failed) else "complete"
         run.finished_at = datetime.now(UTC)
         run.summary.gate = job.gate.judge(run)
         runs.save(store, run)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
+from goldspan.schemas.values import clean, conceal, conceal_attributes, decode
 from goldspan.schemas.vocabulary import from_backend
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
-from goldspan.tracing.values import clean, conceal, conceal_attributes, decode
 
 _KINDS = {
     "openinference.span.kind": "openinference",

@@ -3,9 +3,9 @@
 from typing import Any
 
 from goldspan.schemas.spans import Span
+from goldspan.schemas.values import clean, conceal, decode
 from goldspan.tracing import prices
 from goldspan.tracing.conventions import tokens_of
-from goldspan.tracing.values import clean, conceal, decode
 
 
 def read_exchange(span: Span, request: str, reply: str, streamed: bool) -> None:

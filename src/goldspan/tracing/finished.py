@@ -11,10 +11,10 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, Va
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import redact
 from goldspan.schemas.spans import Span, SpanType
+from goldspan.schemas.values import clean, conceal
 from goldspan.tracing import prices
 from goldspan.tracing.conventions import read_attributes
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
-from goldspan.tracing.values import clean, conceal
 
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Nanoseconds = Annotated[int, Field(ge=0, lt=2**63)]

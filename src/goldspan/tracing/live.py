@@ -13,9 +13,9 @@ from opentelemetry import context
 
 from goldspan.schemas.errors import BadInput, GoldspanError
 from goldspan.schemas.spans import Span
+from goldspan.schemas.values import encode
 from goldspan.tracing.capture import before_calls
 from goldspan.tracing.step import Trace, current_parent
-from goldspan.tracing.values import encode
 
 if TYPE_CHECKING:
     from goldspan.tracing.outbox import Outbox

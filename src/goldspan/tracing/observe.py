@@ -10,9 +10,9 @@ from opentelemetry import context, trace
 
 from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import SpanType
+from goldspan.schemas.values import clean, is_secret
 from goldspan.tracing.documents import DOCUMENT_TYPES
 from goldspan.tracing.step import Step, check_type, current_parent
-from goldspan.tracing.values import clean, is_secret
 
 F = TypeVar("F", bound=Callable[..., Any])
 Start = Callable[[tuple[Any, ...], dict[str, Any]], Step | None]

@@ -12,10 +12,10 @@ import orjson
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import redact
 from goldspan.schemas.spans import Span
+from goldspan.schemas.values import clean
 from goldspan.tracing import prices
 from goldspan.tracing.conventions import read_attributes
 from goldspan.tracing.step import add_event
-from goldspan.tracing.values import clean
 
 _ERROR = (2, "2", "STATUS_CODE_ERROR")
 # The rest of a resource describes the host, and can hold the process's command line.

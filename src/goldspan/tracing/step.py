@@ -16,10 +16,10 @@ from opentelemetry import context, trace
 
 from goldspan.schemas.secrets import describe, redact
 from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType, Surface
+from goldspan.schemas.values import clean, conceal
 from goldspan.tracing import prices
 from goldspan.tracing.conventions import amount, count, read_attributes, type_of
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
-from goldspan.tracing.values import clean, conceal
 
 # Tells the gateway that its caller records the call too, and under which span id.
 SAME_SPAN_HEADER = "x-goldspan-span"

@@ -17,10 +17,10 @@ from starlette.types import Receive, Scope, Send
 from goldspan.runner.http import check_url, open_session
 from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import Span, SpanType
+from goldspan.schemas.values import HIDDEN, is_secret
 from goldspan.tracing.exchanges import read_exchange
 from goldspan.tracing.outbox import Outbox
 from goldspan.tracing.step import SAME_SPAN_HEADER, parse_traceparent
-from goldspan.tracing.values import HIDDEN, is_secret
 from goldspan.web.bodies import read_body
 from goldspan.web.guard import refusal
 

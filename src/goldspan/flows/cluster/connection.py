@@ -33,7 +33,7 @@ def on_dask(settings: RunSettings) -> Iterator[DaskExecutor]:
     except ImportError as error:
         raise BadInput(
             f"run.{'cluster' if settings.cluster else 'workers'} needs Dask ({error}). "
-            "Install the extra: pip install 'goldspan[dask]'."
+            "Install it, or the extra goldspan[dask]: pip install prefect-dask."
         ) from None
     runner = DaskTaskRunner(**_options(settings), client_kwargs={"timeout": _CONNECT_SECONDS})
     with ExitStack() as stack:

@@ -1,7 +1,7 @@
 """The spec: everything that decides what a run measures."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, field_validator
 
@@ -13,7 +13,7 @@ from goldspan.schemas.spec.run import RunSettings
 from goldspan.schemas.spec.schedule import ScheduleSettings
 from goldspan.schemas.spec.score import ScoreSettings
 from goldspan.schemas.spec.section import Section, SpecPath
-from goldspan.schemas.spec.service import ServiceSettings
+from goldspan.schemas.spec.service import ServiceSettings, refuse_keys
 
 
 class Spec(Section):
@@ -43,6 +43,9 @@ class Spec(Section):
         # The spec is stored with each run.
         if pipeline and "@" in urlsplit(pipeline).netloc:
             raise ValueError("the URL holds credentials; name them under [service.headers] instead")
+        query = parse_qsl(urlsplit(pipeline or "").query)
+        # Azure calls a function's key `code`, and a signed URL's `sig`.
+        refuse_keys({f"{name} key" if name in ("code", "sig") else name: value for name, value in query})
         return pipeline
 
     @property

@@ -1,15 +1,24 @@
 """What every table of the spec shares."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
 
 
 class Section(BaseModel):
     """A table of the spec. Each field's description goes into the generated reference."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _one_for_a_list(cls, value: Any, info: ValidationInfo) -> Any:
+        """`k = 10` is `k = [10]`, and so is `--set score.k=1,10` a list."""
+        kind = cls.model_fields[info.field_name or ""].annotation
+        if isinstance(value, str | int) and list in map(get_origin, (kind, *get_args(kind))):
+            return [part.strip() for part in str(value).split(",")]
+        return value
 
 
 def spec_folder(info: ValidationInfo) -> Path:

@@ -9,11 +9,11 @@ from opentelemetry import context, trace
 from opik import config, context_storage
 from opik.api_objects import opik_client
 
+from goldspan.schemas.chunks import as_chunks
 from goldspan.schemas.secrets import redact
 from goldspan.schemas.spans import SPAN_TYPES, SpanType
 from goldspan.schemas.vocabulary import from_backend
 from goldspan.tracing.conventions import tokens_of
-from goldspan.tracing.documents import as_chunks
 from goldspan.tracing.sources.shared import around, taken_over
 from goldspan.tracing.step import Step, current_parent
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from opentelemetry import trace
 
+from goldspan.schemas.values import clean
 from goldspan.tracing.sources.shared import started
 from goldspan.tracing.step import Step, current_parent
-from goldspan.tracing.values import clean
 
 
 class StepTracer(trace.NoOpTracer):

@@ -1,0 +1,138 @@
+"""Chunks, and other libraries' documents as chunks. Shapes are recognised by their fields, so none is imported."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, ValuesView
+from itertools import chain, zip_longest
+from math import isfinite
+from numbers import Real
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter
+
+from goldspan.schemas.values import clean, decode, encode
+
+_TEXT = (
+    "text",
+    "page_content",
+    "pageContent",
+    "content",
+    "document",
+    "chunk",
+    "chunk_text",
+    "passage",
+    "snippet",
+    "body",
+)
+# An id often names the chunk and not its document, so it comes after every other name.
+_NAME = (
+    "doc", "source", "file_path", "file_name", "filename", "path", "doc_id", "document_id", "ref_doc_id", "doc_uri",
+    "url", "uri",
+)  # fmt: skip
+_ID = ("id", "_id", "id_", "title")
+_SCORE = ("score", "_score", "relevance_score", "similarity")
+_INNER = ("node", "metadata", "meta", "payload", "_source", "properties", "entity")
+_MOST_PLACES = 4
+_LISTS = ("retrieved", "documents", "docs", "chunks", "results", "matches", "hits", "points", "source_nodes", "output")
+
+
+class Chunk(BaseModel):
+    """A retrieved passage. `start` is its offset in the document, where the retriever knows it."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, validate_assignment=True)
+
+    doc: str = ""
+    text: str = ""
+    score: float | None = None
+    start: int | None = None
+    page: int | None = None
+
+
+CHUNKS = TypeAdapter(list[Chunk])
+
+
+def as_chunks(value: Any) -> list[Chunk] | None:
+    """The documents that a collection holds, or None if it is not shaped like one."""
+    try:
+        return _collection(value)
+    except Exception:  # A property of the user's object can raise anything.
+        return None
+
+
+def encode_chunks(chunks: list[Chunk]) -> str:
+    try:
+        return CHUNKS.dump_json(chunks, exclude_none=True).decode()
+    except ValueError:  # a lone surrogate, which text from a PDF often has
+        return encode(chunks) or ""
+
+
+def _collection(value: Any) -> list[Chunk] | None:
+    if isinstance(value, list | tuple | deque | ValuesView):
+        chunks = [item if type(item) is Chunk else _chunk(item) for item in value]
+        return chunks if all(chunks) else None  # type: ignore[return-value]
+    if value is None or isinstance(value, str):
+        return None
+    if isinstance(value, Mapping) and isinstance(value.get("ids"), list):
+        return _collection(_chroma_rows(value))
+    if hasattr(value, "tolist"):
+        return _collection(value.tolist())
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):
+        return _collection(value.to_dict("records"))
+    inner = (_collection(held) for name in _LISTS if (held := _field(value, name)) is not None)
+    return next((chunks for chunks in inner if chunks is not None), None)
+
+
+def _chroma_rows(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    columns = [result.get(name) or [] for name in ("ids", "documents", "metadatas")]
+    # `query` gives a list for each query text, and `get` a single list.
+    if columns[0] and isinstance(columns[0][0], list):
+        columns = [list(chain.from_iterable(column)) for column in columns]
+    return [{"id": id, "text": text, "metadata": metadata} for id, text, metadata in zip_longest(*columns)]
+
+
+def _chunk(item: Any, score: Any = None) -> Chunk | None:
+    if isinstance(item, str):
+        return Chunk(text=clean(item))
+    if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Real):
+        return _chunk(*item)
+    places = [item]
+    for place in places:
+        if len(places) < _MOST_PLACES:
+            places += [decode(inner) for name in _present(place, _INNER) if (inner := _field(place, name)) is not None]
+    text = _first(places, _TEXT, str)
+    if text is None and hasattr(item, "get_content"):
+        text = item.get_content()
+    name = _first(places, _NAME, str | int | PurePath)
+    name = _first(places, _ID, str | int | UUID) if name is None else name
+    if text is None and name is None:
+        return None
+    score = _first(places, _SCORE, Real) if score is None else score
+    return Chunk(
+        doc="" if name is None else clean(str(name)),
+        text=clean(text or ""),
+        score=float(score) if score is not None and isfinite(score) else None,
+        start=_first(places, ("start",), int),
+        page=_first(places, ("page",), int),
+    )
+
+
+def _field(item: Any, name: str) -> Any:
+    if type(item) is dict or isinstance(item, Mapping):
+        return item.get(name)
+    try:
+        return getattr(item, name, None)
+    except ValueError:  # LlamaIndex's `text`, on a node that is not a text node
+        return None
+
+
+def _present(place: Any, names: tuple[str, ...]) -> Iterable[str]:
+    return filter(place.__contains__, names) if type(place) is dict else names
+
+
+def _first(places: list[Any], names: tuple[str, ...], kind: Any) -> Any:
+    for place in places:
+        for name in _present(place, names):
+            if isinstance(value := _field(place, name), kind) and value != "":
+                return value
+    return None
