@@ -15,8 +15,7 @@ _LONGEST_JOURNAL_LINE = 256 * 2**20
 # A judge's spans are the roots of traces of their own, and no part of the pipeline's latency or cost.
 PIPELINE_SPAN = "not (span_type = 'evaluator' and parent_id is null)"
 
-_GIVEN_UP_AT = """
-    max(end_ns) filter (parent_id is null and status = 'error' and run_id is not null) over (partition by trace_id)"""
+_TIMING = "trace_id, span_id, parent_id, run_id, gold_id, surface, span_type, status, start_ns, end_ns, self_ms"
 _RECORD = """{
     "run_id": "VARCHAR", "name": "VARCHAR", "dataset": {"name": "VARCHAR", "version": "VARCHAR"},
     "status": "VARCHAR", "started_at": "TIMESTAMPTZ", "finished_at": "TIMESTAMPTZ", "spec": "JSON",
@@ -74,6 +73,32 @@ def split(source: str, *keys: str) -> str:
         from {source} where {PIPELINE_SPAN} and self_ms is not null group by {by}, span_type"""
 
 
+def _settled(condition: str, sealed: str, columns: str | None = None) -> str:
+    """The loose spans that meet the condition and those of the `reopened` runs, each once, with run, gold and self_ms.
+
+    What a call goes on doing after it has timed out is kept, but is no part of the run's latency.
+    With `columns`, only those are read, once. Without, DuckDB reads what a query needs, at a cost in planning.
+    """
+    return f"""(
+        with merged as {"" if columns else "not"} materialized (
+            select * exclude (copy) replace (
+                max(run_id) over trace as run_id, max(gold_id) over trace as gold_id,
+                coalesce(max(nullif(surface, 'live')) over trace, 'live') as surface
+            ), max(end_ns) filter (parent_id is null and status = 'error' and run_id is not null) over trace as given_up
+            from (
+                select *, row_number() over (partition by trace_id, span_id order by run_id nulls last, end_ns) as copy
+                from (
+                    select {columns or "*"} from store.loose where {condition}
+                    union all select {columns or "*"} {sealed} where run_id in (from reopened)
+                )
+            )
+            where copy = 1 window trace as (partition by trace_id)
+        )
+        select * exclude (given_up) replace (if(start_ns >= given_up, null, self_ms) as self_ms)
+        from ({with_self_ms("merged")})
+    )"""
+
+
 def views(
     store: Store, *, journals: bool = False, dead: Sequence[str] = (), only: Sequence[str] | None = None
 ) -> dict[str, str]:
@@ -109,6 +134,7 @@ def views(
     }
     # A run that is being sealed has its spans in both forms.
     unsealed = f"or run_id in (select parse_filename(file, true) from glob({files('journals', 'jsonl')}))" * journals
+    sealed = parquet("spans")
     killed = f"or r.run_id in {literal(dead)}" if dead else ""
     return (private if journals else {}) | {
         "store.records": f"""
@@ -128,37 +154,28 @@ def views(
         + journalled("spans", """unnest(from_json(json -> 1, '[["VARCHAR"]]'))"""),
         # A trace id holds the end of its run's id, which finds the runs with late spans without reading the rest.
         "store.reopened": f"""
-            select run_id from store.records
+            select parse_filename(file, true) as run_id from glob({files("runs", "json")})
             where run_id[-8:] in (select trace_id[9:16] {parquet("segments", confined=False)}) {unsealed}""",
-        "store.merged": f"""
-            select * exclude (copy) replace (
-                max(run_id) over trace as run_id, max(gold_id) over trace as gold_id,
-                coalesce(max(nullif(surface, 'live')) over trace, 'live') as surface
-            )
-            from (
-                select *, row_number() over (partition by trace_id, span_id order by run_id nulls last, end_ns) as copy
-                from (from store.loose union all {parquet("spans")} where run_id in (from store.reopened))
-            )
-            where copy = 1 window trace as (partition by trace_id)""",
-        # What a call goes on doing after it has timed out is kept, but is no part of the run's latency.
-        "store.settled": f"""
-            select * replace (if(start_ns >= {_GIVEN_UP_AT}, null, self_ms) as self_ms),
-                to_timestamp(start_ns / 1e9) as start_time, (end_ns - start_ns) / 1e6 as duration_ms
-            from ({with_self_ms("store.merged")})""",
         "spans": f"""
+            with reopened as not materialized (from store.reopened)
             select trace_id, span_id, parent_id, run_id, gold_id, surface, name, span_type,
                 to_timestamp(start_ns / 1e9) as start_time, (end_ns - start_ns) / 1e6 as duration_ms, self_ms,
                 status, error, model, input_tokens, output_tokens, cost_usd, input, output, attributes,
                 start_ns, end_ns
             from (
-                {parquet("spans")} where run_id not in (from store.reopened)
-                union all select * exclude (start_time, duration_ms) from store.settled
+                {sealed} where run_id not in (from reopened)
+                union all {_settled("true", sealed)}
             )""",
         # A finished run's record holds its split, which is quick to read and outlives pruning.
         "latency_by_span_type": f"""
+            with reopened as materialized (from store.reopened), late as (
+                select *, (end_ns - start_ns) / 1e6 as duration_ms
+                from {_settled("trace_id[9:16] in (select run_id[-8:] from reopened)", sealed, _TIMING)}
+                where run_id is not null
+            )
             select run_id, unnest(from_json(content -> '$.summary.latency', '{_SPLIT}'), recursive := true)
-            from store.records where run_id not in (from store.reopened)
-            union all {split("(from store.settled where run_id is not null)", "run_id")}""",
+            from store.records where run_id not in (from reopened)
+            union all {split("late", "run_id")}""",
         "latency_by_day": split("(select *, start_time::date as day from spans)", "day", "surface"),
         "cost_by_model": f"""
             select run_id, surface, model, span_type, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
