@@ -88,7 +88,11 @@ def prefect(n: int = 10_000) -> None:
     spent = []
     for name in ("goldspan:prefect", "prefect"):
         command = [Path(sys.executable).with_name("prefect"), "server", "start", "--host=127.0.0.1", "--no-ui"]
-        with TemporaryDirectory() as home, serving(command, PREFECT, env=environment(home)) as server:
+        # Under a task an item, the server logs thousands of warnings that it is dropping events.
+        with (
+            TemporaryDirectory() as home,
+            serving(command, PREFECT, env=environment(home), stderr=subprocess.DEVNULL) as server,
+        ):
             before = cpu_once_idle(server)
             spent.append(run(name, n).cpu + cpu_once_idle(server) - before)
     ours, theirs = spent
