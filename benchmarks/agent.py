@@ -4,11 +4,12 @@ GOLDSPAN_DATA=folder python benchmarks/agent.py
 """
 
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from rig import GOLDSPAN, timed
 
 from goldspan.rag import Agent
 from goldspan.rag.chunking import chunk_document
@@ -16,26 +17,16 @@ from goldspan.rag.hub import default_model
 from goldspan.schemas.records import Document
 from goldspan.schemas.spec import Spec
 
-GOLDSPAN = Path(sys.executable).with_name("goldspan")
 PLAIN = Path(__file__).with_name("plain_rag.py").resolve()
-
-
-def timed(*command: str | Path, folder: str) -> tuple[float, float]:
-    """The seconds that a process takes, on the clock and of CPU."""
-    began, before = time.perf_counter(), os.times()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    after = os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return time.perf_counter() - began, cpu
 
 
 def against_plain_script(xquad: Path) -> None:
     model = default_model()
     with TemporaryDirectory() as folder:
-        ours, our_cpu = timed(GOLDSPAN, "run", "--golds", xquad, "--store", "store", "--no-push", folder=folder)
-        plain, plain_cpu = timed(sys.executable, PLAIN, xquad, model, "index", folder=folder)
-    print(f"XQuAD with indexing: goldspan run {ours:.1f} s, plain script {plain:.1f} s: {plain / ours:.1f}x (goal 4x)")
-    print(f"  CPU: {our_cpu:.1f} s against {plain_cpu:.1f} s: {plain_cpu / our_cpu:.1f}x")
+        ours = timed([GOLDSPAN, "run", "--golds", xquad, "--store", "store", "--no-push"], cwd=folder)
+        plain = timed([sys.executable, PLAIN, xquad, model, "index"], cwd=folder)
+    print(f"XQuAD with indexing: goldspan run {ours.wall:.1f} s, plain script {plain.wall:.1f} s")
+    print(f"  {plain.wall / ours.wall:.1f}x (goal 4x); by CPU, {ours.cpu:.1f} s against {plain.cpu:.1f} s")
 
 
 def one_changed_document(count: int = 5000) -> None:

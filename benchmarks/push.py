@@ -9,7 +9,9 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -21,25 +23,26 @@ import mlflow
 from phoenix.client import Client
 from support import pushing, servers
 
+from goldspan.schemas.runs import Run
 from goldspan.sinks import otlp, push_run
 from goldspan.sinks.backends import sink_of
-from goldspan.sinks.payload import moment, traces_of
+from goldspan.sinks.payload import Trace, moment, traces_of
 
 
-def with_goldspan(name, url, run):
+def with_goldspan(name: str, url: str, run: Run) -> None:
     backend = sink_of(name).configure({"MLFLOW_TRACKING_URI": url, "PHOENIX_ENDPOINT": url})
     state = push_run(pushing.store(), run, [backend], run.spec.push)[name]
     assert state.state == "done", state.reason
 
 
-def export(http, trace, headers):
+def export(http: httpx.Client, trace: Trace, headers: dict[str, str]) -> None:
     body = otlp.encode([trace], otlp.openinference).SerializeToString()
     http.post(
         "/v1/traces", content=body, headers={"Content-Type": "application/x-protobuf"} | headers
     ).raise_for_status()
 
 
-def mlflow_by_item(url, run, traces):
+def mlflow_by_item(url: str, run: Run, traces: list[Trace]) -> None:
     mlflow.set_tracking_uri(url)
     client, http = mlflow.MlflowClient(), httpx.Client(base_url=url, timeout=120)
     experiment = client.create_experiment(run.dataset.name)
@@ -55,11 +58,11 @@ def mlflow_by_item(url, run, traces):
     client.set_terminated(run_id)
 
 
-def phoenix_by_item(url, run, traces):
+def phoenix_by_item(url: str, run: Run, traces: list[Trace]) -> None:
     http = httpx.Client(base_url=url, timeout=120)
     client = Client(http_client=http)
 
-    def post(path, body):
+    def post(path: str, body: dict[str, Any]) -> Any:
         return http.post(path, json=body).raise_for_status().json()["data"]
 
     items = {"inputs": [trace.item.input for trace in traces], "outputs": [trace.item.expected for trace in traces]}
@@ -83,13 +86,13 @@ def phoenix_by_item(url, run, traces):
             post("/v1/trace_annotations?sync=true", {"data": [score]})
 
 
-def seconds(work, *arguments):
+def seconds(work: Callable[..., None], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - start
 
 
-def measure(name, server, by_item, count):
+def measure(name: str, server: Callable[[str], Any], by_item: Callable[..., None], count: int) -> None:
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, GOLDSPAN_STORE=folder), server(folder) as url:
         warm, slow, fast = (
             pushing.evaluate(pushing.golds(n), settings={"name": f"set-{i}"}) for i, n in enumerate((3, count, count))

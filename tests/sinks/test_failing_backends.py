@@ -14,10 +14,10 @@ from support.pushing import ALL, assert_dataset, assert_runs, evaluate, golds, o
 from support.servers import free_port
 
 import goldspan as api
+from goldspan.schemas.headers import retry_after
 from goldspan.schemas.spec.push import PushSettings
 from goldspan.sinks import push_pending
 from goldspan.sinks.backends.opik import Opik
-from goldspan.sinks.link import retry_after
 
 DEADLINE = 3
 # Each reply, and what the reason must then say. The first echoes the key, as some servers do.
@@ -149,8 +149,8 @@ def test_retry_after_is_waited_out_unless_it_passes_the_deadline(backend):
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
-    assert 90 < retry_after(formatdate(time.time() + 100, usegmt=True)) <= 100
-    assert [retry_after(header) for header in ("7", "", "soon", "-3", "nan")] == [7, 0, 0, 0, 0]
+    assert 90 < retry_after({"retry-after": formatdate(time.time() + 100, usegmt=True)}) <= 100
+    assert [retry_after({"retry-after": h}) for h in ("7", "", "soon", "-3", "nan")] == [7, None, None, 0, 0]
 
 
 def test_a_hung_sdk_is_abandoned_and_holds_up_no_other_backend(start, monkeypatch):

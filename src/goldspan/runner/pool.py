@@ -19,7 +19,7 @@ from goldspan.schemas.records import Output, Result
 from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec.run import RunSettings
-from goldspan.tracing.capture import capturing
+from goldspan.tracing import capture
 
 _TICK = 0.02
 _RETRIES_ON_429 = 4
@@ -55,16 +55,16 @@ class Pool:
         if not self._waiting:
             return None
         self._pipeline.expect([request.gold.input for request in self._waiting])
-        with capturing():
-            self._contention, self._watched = Contention(), time.monotonic()
-            try:
-                self._hire(min(self._settings.concurrency, len(self._waiting)))
-                while not self._idle.wait(_TICK):
-                    self._watch()
-                    self._origin.distorted(self._contention.warning(self._uses_loop))
-                    tick()
-            finally:
-                self._abort(None)
+        capture.install()
+        self._contention, self._watched = Contention(), time.monotonic()
+        try:
+            self._hire(min(self._settings.concurrency, len(self._waiting)))
+            while not self._idle.wait(_TICK):
+                self._watch()
+                self._origin.distorted(self._contention.warning(self._uses_loop))
+                tick()
+        finally:
+            self._abort(None)
         if self._stop:
             raise self._stop
         return self._contention.warning(self._uses_loop)

@@ -5,14 +5,13 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from itertools import count
 from typing import Any, TypeVar
 
 import httpx
 import orjson
 
+from goldspan.schemas.headers import retry_after
 from goldspan.sinks.backends import Backend
 
 T = TypeVar("T")
@@ -163,7 +162,7 @@ class Link(httpx.Client):
         status, trouble = response.status_code, self._describe(response)
         if status not in _NOT_PROCESSED and (status < 500 or status == 501):
             raise PushError(f"the key was refused ({trouble})" if status in (401, 403) else trouble, status)
-        if wait := retry_after(response.headers.get("Retry-After", "")):
+        if wait := retry_after(response.headers):
             self._not_before = max(self._not_before, time.monotonic() + wait)
             # A quota that renews every minute must fit in a deadline of a minute.
             self._grace = min(self.deadline / 30, 2)
@@ -176,15 +175,6 @@ class Link(httpx.Client):
         said = self.backend.scrub(response.headers.get("Location") or response.text[:10_000])
         said = " ".join("".join(c if c.isprintable() else " " for c in said).split())[:160]
         return f"HTTP {response.status_code} from {response.url.path}" + (f": {said}" if said else "")
-
-
-def retry_after(header: str) -> float:
-    """Seconds to wait, from a number or a date; 0 for anything else."""
-    with suppress(ValueError):
-        return max(0.0, float(header))
-    with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
-    return 0.0
 
 
 def _tls(backend: Backend) -> ssl.SSLContext:

@@ -1,7 +1,6 @@
 """Stage 5: copy the stored run to each backend. Nothing that happens here changes a score or an exit code."""
 
 import logging
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,6 +46,5 @@ def announce(store: Store, subject: str, states: Mapping[str, PushState]) -> Non
         if state.state == "done":
             log.info("%s: pushed %s%s", name, subject, f" to {state.url}" if state.url else ".")
         elif state.state == "pending":
-            place = "" if store == Store.locate() else f" --store {shlex.quote(str(store.path))}"
-            remedy = f"Finish with `goldspan push --pending{place}`."
+            remedy = f"Finish with `goldspan push --pending{store.option}`."
             log.warning("%s: %s pending: %s. %s", name, subject, (state.reason or "").rstrip("."), remedy)

@@ -7,8 +7,6 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -30,7 +28,7 @@ _first = threading.Lock()
 
 
 def install() -> None:
-    """Watch for the libraries, once in a process."""
+    """Watch for the libraries, once in a process. The patches stay, since a call's threads can outlive it."""
     if _first.acquire(blocking=False):
         from wrapt import register_post_import_hook  # type: ignore[import-untyped, unused-ignore]
 
@@ -49,13 +47,6 @@ def before_calls() -> None:
     install()
     if source := sys.modules.get("goldspan.tracing.sources.openai_client"):
         source.wrappers()
-
-
-@contextmanager
-def capturing() -> Iterator[None]:
-    """Capture the spans of whatever is called inside. The patches stay, since a call's threads can outlive it."""
-    install()
-    yield
 
 
 def _attach(source: str, library: Any) -> None:
