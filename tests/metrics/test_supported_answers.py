@@ -92,3 +92,9 @@ def test_the_shipped_weights_still_fit_the_features(data, name, floor):
     found = calibrate(data / f"judged/support_{name}.jsonl", Spec()).scores["hallucination_rate"]
     assert found.balanced_accuracy >= floor
     assert found.rate == pytest.approx(found.labelled_rate, abs=0.07)
+
+
+def test_denying_a_passage_that_denies_nothing_is_unsupported():
+    context = ["The tower was built in 1889. It is tall and stands in Paris."]
+    answer = "The tower does not stand in Paris."
+    assert unsupported_sentences(answer, context, "Where is the tower?", "en") == [answer]

@@ -18,6 +18,7 @@ from goldspan.text import fold, stems, unaccent
 
 __all__ = ["Features", "findings", "unsupported_sentences"]
 
+_NEGATIVE = NEGATIONS | {"without", "none", "nor", "neither", "only", "except", "unless", "rather", "instead", "lack"}
 _CONTINUES = re.compile(r"(?:[A-Za-zÀ-ɏ\d]|\d[.,])$")
 
 
@@ -71,11 +72,13 @@ def _quotes(quote: str, texts: Iterable[str]) -> bool:
 
 
 def _reversed(claim: Claim, context: Sequence[Passage], language: str) -> bool:
-    """Whether the claim follows a passage term for term, but adds a negation or drops one."""
+    """Whether the claim denies passages that deny nothing, or follows one term for term but for a negation."""
     context = [source for source in context if source.term_set.issuperset(claim.terms)]
     if all(NEGATIONS.isdisjoint(found) for found in (claim.words, *(source.word_set for source in context))):
         return False
     denied, affirmed = polarity(claim.words, stems(language))
+    if denied and context and all(_NEGATIVE.isdisjoint(source.word_set) for source in context):
+        return True
     pairs = denied | affirmed
     flipped = False
     for source in context:
