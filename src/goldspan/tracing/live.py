@@ -15,7 +15,8 @@ from goldspan.schemas.errors import BadInput, GoldspanError
 from goldspan.schemas.spans import Span
 from goldspan.schemas.values import encode
 from goldspan.tracing.capture import before_calls
-from goldspan.tracing.step import Trace, current_parent
+from goldspan.tracing.collecting import Trace
+from goldspan.tracing.step import current_parent
 
 if TYPE_CHECKING:
     from goldspan.tracing.outbox import Outbox

@@ -1,4 +1,4 @@
-"""A span in progress, and the trace that collects it.
+"""A span in progress.
 
 A step implements the OpenTelemetry API's span, and lives in OpenTelemetry's context, so any tracer's spans nest
 under it. It bypasses the SDK, whose sampling, queue and attribute limits would each lose measurements.
@@ -6,18 +6,18 @@ under it. It bypasses the SDK, whose sampling, queue and attribute limits would 
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from time import time_ns
 from types import TracebackType
-from typing import Any, ClassVar, Self
-from weakref import WeakValueDictionary
+from typing import Any, Self
 
 from opentelemetry import context, trace
 
 from goldspan.schemas.secrets import describe, redact
-from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType, Surface
+from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
 from goldspan.schemas.values import clean, conceal
 from goldspan.tracing import prices
+from goldspan.tracing.collecting import TRACES, Trace, lend, live_trace
 from goldspan.tracing.conventions import amount, count, read_attributes, type_of
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
 
@@ -26,74 +26,7 @@ SAME_SPAN_HEADER = "x-goldspan-span"
 
 _SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
 _TRACEPARENT = re.compile("[0-9a-f]{2}-((?!0{32})[0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}")
-_CLOCK_SLACK_NS = 1_000_000
 _ITEM = context.create_key("goldspan-item")
-
-# A trace is here for as long as any context can still start a span in it.
-TRACES: "WeakValueDictionary[int, Trace]" = WeakValueDictionary()
-
-
-class Trace:
-    """The spans of one pipeline call. Those that end after it is closed go to `late`."""
-
-    # Where spans go that belong to no item, once the application has called `register`.
-    live: ClassVar[Callable[[list[Span]], None] | None] = None
-
-    def __init__(
-        self,
-        trace_id: str,
-        late: Callable[[list[Span]], None],
-        surface: Surface = "live",
-        run_id: str | None = None,
-        gold_id: str | None = None,
-    ) -> None:
-        self.trace_id = trace_id
-        self.surface, self.run_id, self.gold_id = surface, run_id, gold_id
-        self.open: dict[str | None, Step] = {}
-        # The ids of the model calls that an instrumentor recorded.
-        self.automatic: set[str] = set()
-        self.closed = False
-        self._ingested: set[str] = set()
-        self._late = late
-        self._spans: list[Span] = []
-        TRACES[int(trace_id, 16)] = self
-
-    def add(self, span: Span) -> None:
-        span.surface, span.run_id, span.gold_id = self.surface, self.run_id, self.gold_id
-        self._spans.append(span)
-        if self.closed and (spans := self._take()):
-            self._late(spans)
-
-    def add_finished(self, span: Span) -> None:
-        """Add a span that its caller timed. It takes the place of an instrumentor's span of the same call."""
-        if span.span_id in self._ingested:
-            return
-        self._ingested.add(span.span_id)
-        start, end = span.start_ns - _CLOCK_SLACK_NS, span.end_ns + _CLOCK_SLACK_NS
-        recorded = self._spans if self.automatic else ()
-        calls = [s for s in recorded if s.span_id in self.automatic and s.span_type == span.span_type]
-        if inside := [call for call in calls if start <= call.start_ns and call.end_ns <= end]:
-            self._spans.remove(call := max(inside, key=lambda call: call.end_ns - call.start_ns))
-            _lend(call, span)
-        self.add(span)
-
-    def close(self, unfinished: str | None = None) -> list[Span]:
-        """The spans so far. With `unfinished`, steps that are still open end now, failed with that message."""
-        if unfinished:
-            for step in reversed(list(self.open.values())):
-                step.fail(unfinished)
-                step.end()
-        self.closed = True
-        return self._take()
-
-    def _take(self) -> list[Span]:
-        # One pop is atomic, so a span that another thread adds meanwhile is taken exactly once.
-        spans = []
-        try:
-            while True:
-                spans.append(self._spans.pop())
-        except IndexError:
-            return spans[::-1]
 
 
 class Step(trace.Span):
@@ -176,7 +109,7 @@ class Step(trace.Span):
         if record.attributes:
             read_attributes(record)
         if self._calls:
-            _lend(self._calls, record)
+            lend(self._calls, record)
         prices.fill(record)
         if host and host.private:
             record.input, record.output, record.attributes = None, None, {}
@@ -184,7 +117,7 @@ class Step(trace.Span):
             host._calls = _sum(host._calls, record)
         elif host and not owner.closed and host.record.input_tokens is None:
             # The step returned a stream, which has only now been read to its end.
-            _lend(record, host.record)
+            lend(record, host.record)
             host.record.end_ns, host.record.output = record.end_ns, record.output
         else:
             owner.add(record)
@@ -251,30 +184,12 @@ def add_event(span: Span, name: str, attributes: Mapping[str, Any], time_ns: int
     span.attributes["events"].append({"name": name, "time_ns": time_ns, "attributes": held})
 
 
-def _lend(call: Span, host: Span) -> None:
-    """Fill in what the host does not say itself."""
-    if host.input_tokens is None and host.output_tokens is None:
-        host.input_tokens, host.output_tokens = call.input_tokens, call.output_tokens
-        host.cost_usd = call.cost_usd if host.cost_usd is None else host.cost_usd
-    host.model, host.input = host.model or call.model, host.input or call.input
-    host.output = call.output if host.output is None else host.output
-
-
 def _sum(earlier: Span | None, call: Span) -> Span:
     for name in ("input_tokens", "output_tokens", "cost_usd") if earlier else ():
         if (before := getattr(earlier, name)) is not None:
             setattr(call, name, before + (getattr(call, name) or 0))
     call.model = call.model or (earlier.model if earlier else None)
     return call
-
-
-def live_trace(trace_id: int) -> Trace | None:
-    """A trace outside any item, whose spans are handed over as they end. An id of zero starts a new one."""
-    if Trace.live is None:
-        return None
-    owner = Trace(f"{trace_id:032x}" if trace_id else os.urandom(16).hex(), Trace.live)
-    owner.closed = True
-    return owner
 
 
 def current_parent(within: context.Context | None = None) -> tuple[Trace | None, str | None]:

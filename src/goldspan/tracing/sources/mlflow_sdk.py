@@ -16,8 +16,8 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
+from goldspan.tracing.collecting import TRACES
 from goldspan.tracing.sources.shared import around, taken_over
-from goldspan.tracing.step import TRACES
 
 
 class _Registry(SpanProcessor):

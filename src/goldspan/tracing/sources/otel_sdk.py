@@ -14,9 +14,10 @@ from opentelemetry.sdk.trace import SpanLimits, Tracer
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import Decision, SamplingResult
 
+from goldspan.tracing.collecting import Trace, live_trace
 from goldspan.tracing.sources.otel_api import is_orchestration
 from goldspan.tracing.sources.shared import around, started
-from goldspan.tracing.step import Step, Trace, current_parent, live_trace
+from goldspan.tracing.step import Step, current_parent
 
 _UNLIMITED = SpanLimits(*[SpanLimits.UNSET] * 8)
 _VENDORS = ("langfuse.", "mlflow.")

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from goldspan.schemas.spans import MODEL_CALL_TYPES
-from goldspan.tracing.step import Step, Trace, current_parent
+from goldspan.tracing.collecting import Trace
+from goldspan.tracing.step import Step, current_parent
 
 # Some libraries record a model call in a span that they never make current. This is the last one to have started.
 _latest: ContextVar[str | None] = ContextVar("goldspan-latest", default=None)
