@@ -75,7 +75,7 @@ def test_each_span_type_has_an_icon_of_its_own(site, store):
 
 
 def test_settings_show_no_folder_and_no_query():
-    shown = settings(Spec(golds="/home/me/golds.jsonl", pipeline="http://127.0.0.1:1/ask?key=secret"))
+    shown = settings(Spec(golds="/home/me/golds.jsonl", pipeline="http://127.0.0.1:1/ask?tenant=secret"))
     assert (shown["golds"], shown["pipeline"]) == ("golds.jsonl", "http://127.0.0.1:1/ask")
 
 

@@ -2,7 +2,6 @@ import asyncio
 import datetime
 import functools
 import threading
-import time
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -56,12 +55,12 @@ def test_inside_a_running_event_loop():
 
 @pytest.mark.parametrize("is_async", [False, True])
 def test_concurrency_is_reached_and_not_exceeded(is_async):
-    active, seen = [], []
+    active, seen, together = [], [], threading.Barrier(20)
 
     def call(question):
         active.append(question)
         seen.append(len(active))
-        time.sleep(0.05)
+        together.wait(60)
         return active.pop()
 
     async def call_async(question):

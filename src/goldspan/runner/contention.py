@@ -13,6 +13,7 @@ class Contention:
         self._start, self._cpu = monotonic(), process_time()
         self._sent: float | None = None
         self._squared_lag = 0.0
+        self._overslept = 0.0
         self._calls = 0
         self._call_seconds = 0.0
 
@@ -28,6 +29,10 @@ class Contention:
         sent, self._sent = self._sent, None
         if sent is not None:
             self._squared_lag += (monotonic() - sent) ** 2
+
+    def overslept(self, seconds: float) -> None:
+        """The watching thread woke this much later than it asked to."""
+        self._overslept += seconds
 
     def count(self, duration_ms: float) -> None:
         self._calls += 1
@@ -46,7 +51,9 @@ class Contention:
                 f"The event loop ran {lag * 1000:,.0f} ms late, so steps that await absorbed other items' blocking "
                 f"work. Move blocking calls into asyncio.to_thread, {_REMEDY}"
             )
-        if process_time() - self._cpu > 0.7 * elapsed:
+        # On a busy machine the process gets less of a core, and its threads' queue shows in the watcher's lateness.
+        busy = (process_time() - self._cpu) / elapsed
+        if busy > 0.7 or (busy > 0.2 and self._overslept > 0.3 * elapsed):
             return (
                 "Concurrent calls competed for the CPU, which stretches the steps that compute. "
                 f"Lower the concurrency, {_REMEDY}"

@@ -157,6 +157,7 @@ class Pool:
     def _watch(self) -> None:
         timeout, now = self._settings.timeout, time.monotonic()
         elapsed, self._watched = now - self._watched, now
+        self._contention.overslept(elapsed - _TICK)
         blocked = self._contention.ping(shared_loop()) if self._uses_loop else 0.0
         running = asyncio.current_task(shared_loop()) if blocked else None
         with self._lock:
