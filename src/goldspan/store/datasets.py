@@ -79,10 +79,11 @@ def _row(gold: Gold) -> tuple[Any, ...]:
     return (
         gold.id,
         as_text(gold.input),
-        None if gold.expected is None else orjson.dumps(gold.expected),
+        None if gold.expected is None else orjson.dumps(gold.expected).decode(),
         gold.tags,
         gold.answerable,
-        orjson.dumps(evidence),
+        # Decoded, because each of orjson's results keeps a buffer of some kilobytes.
+        orjson.dumps(evidence).decode(),
         not isinstance(gold.input, str),
         sha256(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)).hexdigest()[:16],
     )
