@@ -12,6 +12,8 @@ PREFIXES = ("OPENAI_", "LANGFUSE_", "MLFLOW_", "PHOENIX_", "OPIK_", "ACRUXCORE_"
 for name in [name for name in os.environ if name.startswith(PREFIXES) or name == "GOLDSPAN_STORE"]:
     del os.environ[name]
 os.environ.update(
+    # Idle BLAS threads spin in each of the hundreds of processes that the tests start.
+    OPENBLAS_NUM_THREADS="1",
     DO_NOT_TRACK="1",
     ORT_DISABLE_TELEMETRY="1",
     ANONYMIZED_TELEMETRY="false",

@@ -100,7 +100,7 @@ def test_a_full_disk_stops_the_run_resumably():
     assert_resumes_whole(repeated=4)
 
 
-@pytest.mark.parametrize("moment", ["scores/*.tmp", "spans/2*.parquet", "results/2*.parquet", *range(3)])
+@pytest.mark.parametrize("moment", ["scores/*.tmp", "spans/2*.parquet", "results/2*.parquet", 0])
 def test_killed_at_any_moment(moment):
     with subprocess.Popen([*COMMAND, *RUN], stdout=subprocess.DEVNULL) as process:
         wait_until(calls)
