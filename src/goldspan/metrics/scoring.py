@@ -16,6 +16,7 @@ from goldspan.metrics.selection import OVERLAP, Scorers, Selection
 from goldspan.metrics.squad import token_marks
 from goldspan.metrics.support import unsupported_sentences
 from goldspan.schemas.records import Fields, Gold, Output, Result, Score, as_text
+from goldspan.schemas.runs import ScorerInfo
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec import Spec
 from goldspan.text import DocNames, stems
@@ -65,6 +66,12 @@ class Scoring:
         self._compares = self._overlaps or "correct" in self._wanted
         self._supports = "hallucination_rate" in self._wanted
         self._judge = Judge(spec.score.judge, spec.run, cache) if spec.score.judge else None
+
+    @property
+    def scorers(self) -> dict[str, ScorerInfo]:
+        """The version and the direction of each score that may be given."""
+        names = [*self.selection.names, *(user.name for user in self.selection.users)]
+        return {name: ScorerInfo.unversioned(name, self.spec.score.judge) for name in names}
 
     def score(self, pairs: Sequence[tuple[Gold, Result]]) -> list[Scored]:
         """One entry for each pair. A failed result gets its cause here, and its zeros from `Tally.owed`."""

@@ -72,8 +72,22 @@ class PushState(BaseModel):
     reason: str | None = None
 
 
+class ScorerInfo(BaseModel):
+    """How a run computed a score. Values are comparable only between equal versions. A `judge` is a paid model."""
+
+    version: str = "1"
+    lower_is_better: bool = False
+    judge: str | None = None
+
+    @classmethod
+    def unversioned(cls, name: str, judge: str | None) -> "ScorerInfo":
+        """The scorer of a run or a baseline file that recorded none."""
+        judged = name in ("correct", "hallucination_rate")
+        return cls(lower_is_better=name == "hallucination_rate", judge=judge if judged else None)
+
+
 class Summary(BaseModel):
-    """`latency_warning` says why the latency split is unreliable, when it is."""
+    """`latency_warning` says why the latency split is unreliable, when it is. `usage` leaves out the judge's."""
 
     items: Items = Items()
     scores: dict[str, Estimate] = {}
@@ -84,6 +98,7 @@ class Summary(BaseModel):
     latency: list[Latency] = []
     latency_warning: str | None = None
     usage: Usage = Usage()
+    judge_usage: Usage | None = None
     diagnosis: dict[str, int] | None = None
     gate: dict[str, Any] | None = None
     notes: list[str] = []
@@ -103,7 +118,12 @@ class Run(BaseModel):
     git_commit: str | None = None
     parent: str | None = None
     reuse: Literal["all", "ok"] = "all"
+    scorers: dict[str, ScorerInfo] = {}
     summary: Summary = Summary()
+
+    def scorer(self, name: str) -> ScorerInfo:
+        """The version and the direction of one of the run's scores."""
+        return self.scorers.get(name) or ScorerInfo.unversioned(name, self.spec.score.judge)
 
     @property
     def exit_code(self) -> Exit:
@@ -113,5 +133,5 @@ class Run(BaseModel):
 
     def report(self) -> dict[str, Any]:
         """The run as `--json` prints it, less its push states."""
-        head = self.model_dump(mode="json", include={"name", "dataset", "status", "parent"})
+        head = self.model_dump(mode="json", include={"name", "dataset", "status", "parent", "scorers"})
         return {"run": self.run_id, **head, **self.summary.model_dump(mode="json")}

@@ -55,6 +55,7 @@ def _score_journal(job: Job) -> None:
             write([row for row, _ in entries], [score for item in scored for score in item.scores], spans)
             job.watcher.progress("scoring", done := done + len(entries), total)
         write([], tally.owed(), [])
+    run.scorers = job.scoring.scorers
     summary.notes = list(job.goldset.notes)
     tally.fill(summary)
     summary.items.total, summary.items.failed, summary.items.ok = done, errors.total(), done - errors.total()

@@ -17,3 +17,8 @@ class ScoreSettings(Section):
     judge: str | None = Field(
         None, description="`openai:MODEL` to judge `correct` and `hallucination_rate`, in place of the keyless checks."
     )
+    entailment: str = Field(
+        "local",
+        min_length=1,
+        description="The model that reads rewordings: `local` (downloaded once), a folder, or `off` for words alone.",
+    )
