@@ -92,6 +92,8 @@ class Language:
         # The first alternative that fits wins, so those that can reach furthest go first.
         phrases = sorted(self._phrases(section), key=lambda phrase: ("..." not in phrase, -len(phrase)))
         body = "|".join(phrases) or "(?!)"
+        if self._joined:
+            body = body.replace(" ", " ?")
         for short, full in (
             ("*", f"{self._letter}{{0,20}}"),
             (" ~ ", r"(?: [^ ,;:]+){0,3}? "),
@@ -100,8 +102,6 @@ class Language:
             ("...", "[^,;:]{0,40}"),
         ):
             body = body.replace(short, full)
-        if self._joined:
-            body = body.replace(" ", " ?")
         body = re.sub(r"\((?!\?)", "(?:", body)
         return "(?:" + re.sub(r"\{([a-z_]+)\}", lambda name: self._expand(name[1]), body) + ")"
 
