@@ -15,7 +15,7 @@ import numpy as np
 from goldspan.compare.comparing import compare
 from goldspan.compare.results import Side
 from goldspan.compare.snapshot import Snapshot
-from goldspan.schemas.runs import Items, Usage
+from goldspan.schemas.runs import Items, ScorerInfo, Usage
 from goldspan.schemas.spec.gate import GateSettings
 
 ACCURACY = 0.8
@@ -102,10 +102,10 @@ def _snapshot(values, groups):
         documents=groups.tolist(),
         values=values,
         errors=dict.fromkeys(values, none),
+        scorers={name: ScorerInfo(lower_is_better=name == "hallucination_rate") for name in values},
         failed=none,
         wants_fields=False,
         max_failed=0.05,
-        judge=None,
     )
 
 

@@ -1,7 +1,8 @@
 # Copy to .github/workflows/goldspan.yml. It expects three files in the repository:
 #   requirements.txt   your pipeline's packages, and goldspan by its path or Git URL
 #   goldspan.toml      the spec
-#   baseline.json      from `goldspan run && goldspan baseline` on the main branch
+#   baseline.json      from `goldspan run && goldspan baseline` on the main branch;
+#                      if the gate asks for it again, run with `--baseline off`
 name: goldspan
 
 on:

@@ -8,24 +8,11 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 from support.cli import goldspan, goldspan_json, write_jsonl
-from support.verdicts import compared, evaluate, golds, number, store
+from support.verdicts import REPORTS, compared, evaluate, golds, junit, number, save, store
 
 from goldspan import BadInput
-from goldspan.compare import compare_references, save_baseline
+from goldspan.compare import compare_references
 from goldspan.schemas.spec import Spec
-from goldspan.store import runs
-
-REPORTS = {"gate.junit": "out/junit.xml", "gate.markdown": "out/summary.md"}
-
-
-def save(run, path="baseline.json"):
-    save_baseline(store(), runs.load(store(), run.id), Path(path))
-    return Path(path).read_text()
-
-
-def junit(path="out/junit.xml"):
-    root = ElementTree.parse(path).getroot()
-    return tuple(int(root.get(key)) for key in ("failures", "errors", "skipped"))
 
 
 def test_an_inconclusive_run_fails_only_when_strict():
@@ -123,6 +110,25 @@ def test_users_text_stays_text():
     page = MarkdownIt("commonmark").enable("table").render(Path("out/summary.md").read_text())
     assert not any(tag in page for tag in ("<script", "<b>", "<a ", "<em>", "<code>", "<h1", "@team", "<strong>c"))
     assert ">&lt;script&gt;x&lt;/script&gt; | [a]" in page
+
+
+def test_the_files_hold_no_key(monkeypatch):
+    key = "sk_live_<4&2>_" + "x" * 700
+    monkeypatch.setenv("SHOP_API_KEY", key)
+    evaluate(12, "main")
+    evaluate(12, f"with {key}", settings={"gate.baseline": "main", "name": f"set {key}"} | REPORTS)
+    for path in REPORTS.values():
+        assert "redacted" in Path(path).read_text() and "xxxx" not in Path(path).read_text()
+
+
+def test_a_command_that_stops_early_leaves_no_earlier_pass():
+    settings = {"gate.thresholds.correct": 0.5} | REPORTS
+    run = evaluate(5, settings=settings)
+    evaluate(5, resume=run.id)
+    assert junit() == (0, 0, 0)
+    with pytest.raises(BadInput):
+        evaluate(5, pipeline="absent:answer", settings=settings)
+    assert not any(Path("out").iterdir())
 
 
 def test_the_workflow_gates_a_checkout_with_an_empty_store():

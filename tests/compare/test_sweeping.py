@@ -65,6 +65,22 @@ def test_real_differences_are_corrected_for_their_number():
     assert sorted(row.latency_rank for row in result.runs[:4]) == [1, 2, 3, 4]
 
 
+def test_a_run_that_lost_the_score_on_most_golds_is_not_ranked():
+    settings = {"gate.scores": ["hallucination_rate"]}
+    good, bad = (evaluate(40, timeout=t, invent=range(n), settings=settings) for t, n in ((10, 2), (20, 20)))
+    blind = evaluate(40, timeout=30, invent=range(38), hide=range(38), settings=settings)
+    result = ranked(blind, good, bad)
+    assert [(row.run, row.rank) for row in result.runs] == [(good.id, 1), (bad.id, 2), (blind.id, None)]
+    assert (result.compared, result.exit_code) == (40, 3) and "only 2 of the sweep's 40 golds" in result.notes[0]
+
+
+def test_runs_with_different_scorers_have_no_best():
+    one, other = (runs.load(store(), evaluate(40, timeout=t, wrong=range(t)).id) for t in (1, 30))
+    other.scorers["correct"].version = "0"
+    result = rank(store(), [one, other])
+    assert (result.best, result.differences, result.exit_code) == (None, [], 3)
+
+
 def test_a_sweep_prints_its_ranking():
     write_jsonl("golds.jsonl", golds(30))
     Path("app.py").write_text("def good(q): return 'Paris'\ndef bad(q): return 'Oslo'\n")

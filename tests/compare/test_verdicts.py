@@ -64,7 +64,7 @@ def test_a_scorer_that_fails_helps_neither_run():
     assert compared(base, some).verdict == "regression"
     reverse = compared(some, base).scores["mine"]
     assert (reverse.n, reverse.difference) == (288, 0)
-    assert compared(some, some).verdict == "pass"
+    assert compared(some, run(range(12))).verdict == "pass"
     assert (compared(base, all_).verdict, compared(base, all_).exit_code) == ("invalid", 3)
 
 
@@ -98,8 +98,8 @@ def test_a_gated_score_that_a_run_lacks_never_passes():
     base, mute = evaluate(12), evaluate(12, scorers=["f1"])
     for result in (
         compared(base, mute),
-        compared(base, base, scores=["corect"]),
-        compared(base, base, thresholds={"f": 0}),
+        compared(base, evaluate(12), scores=["corect"]),
+        compared(base, evaluate(12), thresholds={"f": 0}),
     ):
         assert (result.verdict, result.exit_code) == ("invalid", 2) and "has no score" in result.message
 

@@ -19,7 +19,7 @@ _STYLES = {"pass": "bold green", "inconclusive": "bold yellow"}
 def compare(
     base: Annotated[str, typer.Argument(help="The run to compare with: an id, a name or a baseline file.")],
     new: Annotated[
-        str, typer.Argument(help="The run to judge: an id, a name, `latest` or a baseline file.")
+        str, typer.Argument(help="The run to judge, which must be another: an id, a name, `latest` or a baseline file.")
     ] = "latest",
     spec: common.SpecOption = None,
     sets: common.SetOption = None,

@@ -64,8 +64,8 @@ class _Brief(Terminal):
 
 def _print_runs(result: Ranking) -> None:
     rows = result.runs
-    figures = {result.score or "score": [_mean(row.mean) for row in rows]}
-    for name in result.tested:
+    figures = {result.score: [_mean(row.mean) for row in rows]} if result.score and result.best else {}
+    for name in (result.score or "score", *result.tested):
         figures.setdefault(name, [_mean(row.scores[name].mean if name in row.scores else None) for row in rows])
     if any(row.latency_ms for row in rows):
         figures["time/item"] = [_ranked(duration(r.latency_ms or 0), r.latency_rank) for r in rows]

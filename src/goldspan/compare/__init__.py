@@ -1,6 +1,15 @@
 """Whether a run is better or worse than another."""
 
-from goldspan.compare.gate import Gate, compare_references, compare_runs, save_baseline
+from goldspan.compare.gate import Gate, compare_references, compare_runs, remove_reports, save_baseline
 from goldspan.compare.results import Comparison, Ranking, ScoreChange
 
-__all__ = ["Comparison", "Gate", "Ranking", "ScoreChange", "compare_references", "compare_runs", "save_baseline"]
+__all__ = [
+    "Comparison",
+    "Gate",
+    "Ranking",
+    "ScoreChange",
+    "compare_references",
+    "compare_runs",
+    "remove_reports",
+    "save_baseline",
+]

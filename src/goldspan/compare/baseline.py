@@ -1,5 +1,6 @@
 """The baseline file: a snapshot as JSON, with one line for each gold, and nothing that differs between equal runs."""
 
+from itertools import compress
 from math import isnan
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -9,9 +10,9 @@ import orjson
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from goldspan.compare.results import Side
-from goldspan.compare.snapshot import Snapshot, worst
+from goldspan.compare.snapshot import Snapshot
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.runs import Items, Usage
+from goldspan.schemas.runs import Items, ScorerInfo, Usage
 from goldspan.store.files import write_text
 
 _MARK = "goldspan_baseline"
@@ -21,16 +22,21 @@ _Cell = Annotated[Annotated[float, Field(ge=0, le=1)] | Literal["error"] | None,
 
 
 class _Head(BaseModel):
-    goldspan_baseline: Literal[1]
+    """Format 1 has a `judge` in place of `scorers`, and its golds' hashes cover their tags."""
+
+    goldspan_baseline: Literal[1, 2]
     dataset: str
     version: str
     items: int = Field(ge=1)
     failed: int = Field(ge=0)
+    not_run: int = Field(default=0, ge=0)
     max_failed: float
     wants_fields: bool
-    judge: str | None
+    judge: str | None = Field(default=None, exclude=True)
     usage: Usage
     scores: list[str]
+    scorers: dict[str, ScorerInfo] = {}
+    partial: dict[str, list[str]] = {}
 
 
 class _File(_Head):
@@ -52,17 +58,19 @@ def write(run: Snapshot, path: Path) -> None:
                 raise BadInput(f"{path} exists and is not a baseline file. Choose another path.")
     side = run.side
     head = _Head(
-        goldspan_baseline=1,
+        goldspan_baseline=2,
         dataset=side.dataset,
         version=side.version,
         items=side.items.total,
         failed=side.items.failed,
+        not_run=run.not_run,
         max_failed=run.max_failed,
         wants_fields=run.wants_fields,
-        judge=run.judge,
         # The last digits of a sum depend on the order in which the items finished.
         usage=side.usage.model_copy(update={"cost_usd": side.usage.cost_usd and round(side.usage.cost_usd, 8)}),
         scores=list(run.values),
+        scorers=run.scorers,
+        partial={name: list(compress(run.ids, flags)) for name, flags in run.partial.items()},
     )
     columns = [map(_cell, run.values[name].tolist(), run.errors[name].tolist()) for name in run.values]
     rows = zip(run.ids, run.digests, run.documents, *columns, strict=True)
@@ -81,9 +89,10 @@ def read(path: Path, name: str) -> Snapshot:
         raise BadInput(f"{path} is not a baseline file ({reason}). Write one with `goldspan baseline`.") from None
     digests, documents, rows = zip(*file.golds.values(), strict=True)
     cells = np.array(rows, object)
+    scorers = {score: file.scorers.get(score) or ScorerInfo.unversioned(score, file.judge) for score in file.scores}
     errors = {score: cells[:, place] == _ERROR for place, score in enumerate(file.scores)}
     values = {
-        score: np.where(errors[score], worst(score), cells[:, place]).astype(float)
+        score: np.where(errors[score], float(scorers[score].lower_is_better), cells[:, place]).astype(float)
         for place, score in enumerate(file.scores)
     }
     items = Items(total=file.items, ok=file.items - file.failed, failed=file.failed)
@@ -94,10 +103,13 @@ def read(path: Path, name: str) -> Snapshot:
         documents=list(documents),
         values=values,
         errors=errors,
+        scorers=scorers,
         failed=np.zeros(len(rows), bool),
         wants_fields=file.wants_fields,
         max_failed=file.max_failed,
-        judge=file.judge,
+        partial={score: np.isin(list(file.golds), ids) for score, ids in file.partial.items()},
+        not_run=file.not_run,
+        digests_cover_tags=file.goldspan_baseline == 1,
     )
 
 

@@ -1,14 +1,10 @@
 """The checks that make up a verdict, each with its sentence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from goldspan.compare.choice import spelled_out
 from goldspan.compare.paired import ALPHA, Difference, holm
 from goldspan.compare.results import Check, ScoreChange, Verdict
 from goldspan.compare.snapshot import Snapshot
-from goldspan.schemas.records import LOWER_IS_BETTER
-
-_ROUNDING = 1e-6
 
 
 def verdicts(
@@ -68,7 +64,7 @@ def unusable(name: str, run: Snapshot, role: str, key: str) -> Check | None:
     if name not in run.values:
         message = f"The {role} has no score {name}. Set {key} from those it has: {', '.join(run.values) or 'none'}."
         return Check(name=name, verdict="invalid", message=message, bad_input=True)
-    errors, scored = int(run.errors[name].sum()), int((run.values[name] >= 0).sum())
+    errors, scored = int(run.errors[name].sum()), int(run.has(name).sum())
     if errors > run.max_failed * scored:
         message = (
             f"{name} could not be computed for {errors:,} of {scored:,} golds in the {role}, which is more than "
@@ -78,16 +74,5 @@ def unusable(name: str, run: Snapshot, role: str, key: str) -> Check | None:
     return None
 
 
-def threshold_checks(run: Snapshot, thresholds: Mapping[str, float]) -> Iterator[Check]:
-    for key, bound in thresholds.items():
-        for name in spelled_out([key], run.values):
-            if fault := unusable(name, run, "run", "gate.thresholds"):
-                yield fault.model_copy(update={"name": f"{name} threshold"})
-                continue
-            mean, ceiling = run.mean(name), name in LOWER_IS_BETTER
-            missed = (mean - bound if ceiling else bound - mean) > _ROUNDING
-            relation = ("above" if ceiling else "below") if missed else "which meets"
-            message = f"{name} is {mean:.4g}, {relation} its threshold of {bound:g}."
-            if (ceiling and run.failed.any()) or run.errors[name].any():
-                message += " Items that failed, or could not be scored, count as the worst."
-            yield Check(name=f"{name} threshold", verdict="regression" if missed else "pass", message=message)
+def incomplete(name: str, message: str) -> Check:
+    return Check(name=name, verdict="inconclusive", message=message, incomplete=True)

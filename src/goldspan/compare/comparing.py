@@ -1,17 +1,19 @@
 """Comparing two snapshots, gold by gold, and reaching a verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from goldspan.compare import checks
-from goldspan.compare.choice import main_score, spelled_out
+from goldspan.compare.choice import deciding
+from goldspan.compare.coverage import RARE, Coverage
 from goldspan.compare.paired import Difference, Values, difference
 from goldspan.compare.results import Check, Comparison, ScoreChange, Verdict
-from goldspan.compare.snapshot import Snapshot, direction, shared
+from goldspan.compare.snapshot import Snapshot, shared
 from goldspan.compare.spending import cost_change, latency_changes
+from goldspan.compare.thresholds import threshold_checks
+from goldspan.compare.versions import Alignment, differing
 from goldspan.schemas.errors import Exit
-from goldspan.schemas.records import LOWER_IS_BETTER
 from goldspan.schemas.spec.gate import GateSettings
 
 # The gravest comes first.
@@ -21,23 +23,23 @@ _EXITS: dict[Verdict, Exit] = {
     "inconclusive": Exit.INCONCLUSIVE,
     "pass": Exit.OK,
 }
-_FIRST_RUN = (
-    "The store has no earlier run of this dataset to compare with, so the next run will be compared with this one. "
-    "Where the store starts empty, as in CI, commit a file from `goldspan baseline`."
-)
 
 
-def compare(base: Snapshot | None, new: Snapshot, settings: GateSettings) -> Comparison:
-    """With no base, only the failures and the thresholds are checked."""
-    result = Comparison(new=new.side, margin=settings.margin, checks=[checks.items_check(new, "run")])
+def compare(
+    base: Snapshot | None,
+    new: Snapshot,
+    settings: GateSettings,
+    alignment: Alignment | None = None,
+    extra: Sequence[Check] = (),
+) -> Comparison:
+    """With no base, only the failures and the thresholds are checked. `extra` checks count towards the verdict."""
+    result = Comparison(new=new.side, margin=settings.margin, checks=[checks.items_check(new, "run"), *extra])
     if base:
         result.base = base.side
         result.checks.append(checks.items_check(base, "baseline"))
         result.latency, result.cost = latency_changes(base, new), cost_change(base.side, new.side)
-        _Pairing(base, new, settings, result).fill()
-    elif settings.baseline:
-        result.checks.append(Check(name="baseline", verdict="inconclusive", message=_FIRST_RUN))
-    result.checks += checks.threshold_checks(new, settings.thresholds)
+        _Pairing(base, new, settings, alignment or Alignment(), result).fill()
+    result.checks += threshold_checks(new, base, settings.thresholds)
     if new.invalid or (base and base.invalid):
         # An outage is no finding about quality.
         result.checks = [check for check in result.checks if check.name.startswith("items of ")]
@@ -62,8 +64,11 @@ def _conclude(result: Comparison) -> None:
 class _Pairing:
     """Fills a comparison with all that comes from pairing the golds."""
 
-    def __init__(self, base: Snapshot, new: Snapshot, settings: GateSettings, result: Comparison) -> None:
+    def __init__(
+        self, base: Snapshot, new: Snapshot, settings: GateSettings, alignment: Alignment, result: Comparison
+    ) -> None:
         self._base, self._new, self._settings, self._result = base, new, settings, result
+        self._alignment, self._differing = alignment, differing(base.scorers, new.scorers)
         self._before, self._after = shared([base, new])
         self._groups = new.groups[self._after]
         self._gains: dict[str, Values] = {}
@@ -81,24 +86,20 @@ class _Pairing:
             result.checks.append(Check(name="golds", verdict="invalid", message=message, bad_input=True))
             return
         for name in base.values:
-            if name in new.values or name in LOWER_IS_BETTER:
+            if name in new.values and name not in self._differing:
                 self._measure(name)
-        if self._settings.scores:
-            gated, watched = spelled_out(self._settings.scores, base.values), []
-        else:
-            gated = [main_score(base.values, base.wants_fields, [new.values]) or "correct"]
-            watched = [name for name in result.scores if name in LOWER_IS_BETTER and name not in gated]
+        gated, watched = deciding(base, new.values, self._settings.scores)
         judged = self._judge(gated, watched)
         self._list_golds(judged)
-        result.notes += self._notes(judged)
+        result.notes += self._notes(judged, [*gated, *watched])
 
     def _measure(self, name: str) -> None:
-        before, after = self._base.values[name][self._before], self._new.column(name)[self._after]
+        before, after = self._base.values[name][self._before], self._new.values[name][self._after]
         # The worst value in place of the baseline's scorer errors would flatter the new run.
         paired = ~(np.isnan(before) | np.isnan(after) | self._base.errors[name][self._before])
         if not paired.any():
             return
-        sign = direction(name)
+        sign = self._base.direction(name)
         self._gains[name] = gains = np.where(paired, sign * (after - before), 0)
         self._tests[name] = test = difference(gains[paired], self._groups[paired])
         low, high = sorted((sign * test.low, sign * test.high))
@@ -118,27 +119,54 @@ class _Pairing:
 
     def _judge(self, gated: Sequence[str], watched: Sequence[str]) -> list[str]:
         """Add a check for each score, and return those that could be tested."""
-        result, margin, judged = self._result, self._settings.margin, []
+        result, margin = self._result, self._settings.margin
+        covered: dict[str, Coverage] = {}
         for name in (*gated, *watched):
             if fault := self._fault(name, name in watched):
                 result.checks.append(fault)
-            else:
-                judged.append(name)
-        harmed = {name: result.scores[name].worse > 0 for name in judged}
-        for name, found in checks.verdicts({name: self._tests[name] for name in judged}, harmed, margin).items():
+                continue
+            coverage = Coverage.of(name, self._base, self._new, self._before, self._after)
+            if name in result.scores:
+                covered[name] = coverage
+            elif coverage.left_out:
+                result.checks.append(checks.incomplete(name, coverage.explain("so a regression could not show")))
+        harmed = {name: result.scores[name].worse > 0 for name in covered}
+        gaps = self._gaps(covered, gated)
+        for name, found in checks.verdicts({name: self._tests[name] for name in covered}, harmed, margin).items():
             change = result.scores[name]
             change.gated = True
             change.verdict, change.golds_needed = (
                 ("pass", None) if name in watched and found[0] != "regression" else found
             )
+            if name in gaps and change.verdict != "regression":
+                change.verdict, change.golds_needed = "inconclusive", None
+                result.checks.append(checks.incomplete(name, gaps[name]))
+                continue
             result.checks.append(checks.score_check(name, change, margin, name in watched))
-        return judged
+            if lost := covered[name].vanished.sum():
+                result.notes.append(f"{name} is not compared on {lost:,} golds that have it only in the baseline.")
+        if 0 < (most := max((result.scores[n].n for n in gated if n in covered), default=0)) < RARE * result.compared:
+            message = f"Only {most:,} of {result.compared:,} golds have a gated score. Add one to gate.scores."
+            result.checks.append(Check(name="golds", verdict="inconclusive", message=message))
+        return list(covered)
+
+    def _gaps(self, covered: Mapping[str, Coverage], gated: Sequence[str]) -> dict[str, str]:
+        """The scores on which too little was compared for a pass, each with the reason."""
+        gaps = {name: gap for name, coverage in covered.items() if (gap := coverage.shortfall(name in gated))}
+        tests = {name: one.at_worst() if one.left_out else self._tests[name] for name, one in covered.items()}
+        for name, (verdict, _) in checks.verdicts(tests, dict.fromkeys(tests, True), self._settings.margin).items():
+            if verdict == "regression" and covered[name].left_out:
+                gaps.setdefault(name, covered[name].explain("which could hide a regression"))
+        return gaps
 
     def _fault(self, name: str, watched: bool) -> Check | None:
+        if name in self._differing:
+            message = self._alignment.explain(name, self._base.scorers[name], self._new.scorers[name])
+            return Check(name=name, verdict="invalid", message=message, bad_input=True)
         for run, role in ((self._base, "baseline"), (self._new, "run")):
             if (fault := checks.unusable(name, run, role, "gate.scores")) and not (watched and fault.bad_input):
                 return fault
-        if name not in self._result.scores:
+        if name not in self._result.scores and not watched:
             message = f"No gold has {name} in both runs. Set gate.scores, or run the baseline again."
             return Check(name=name, verdict="invalid", message=message, bad_input=True)
         return None
@@ -150,7 +178,7 @@ class _Pairing:
         for place in np.argsort(-np.abs(gains), kind="stable")[: np.count_nonzero(gains)]:
             (self._result.worse if gains[place] < 0 else self._result.better).append(self._new.ids[self._after[place]])
 
-    def _notes(self, judged: Sequence[str]) -> Iterator[str]:
+    def _notes(self, judged: Sequence[str], decisive: Sequence[str]) -> Iterator[str]:
         base, new, result = self._base, self._new, self._result
         if result.left_out:
             both = len(set(base.ids) & set(new.ids))
@@ -161,15 +189,11 @@ class _Pairing:
             }
             counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
             yield f"Compared {result.compared:,} golds and left out {result.left_out:,}: {counts}."
-        for name in base.values:
-            had, has = (run.column(name)[places] >= 0 for run, places in ((base, self._before), (new, self._after)))
-            watched = name in judged or (name in LOWER_IS_BETTER and not self._settings.scores)
-            if watched and (lost := int((had & ~has).sum())):
-                yield f"{name} is not compared on {lost:,} golds that have it only in the baseline."
+        yield from self._alignment.notes
+        if others := [name for name in self._differing if name not in decisive]:
+            yield f"Not compared, because their scorers differ: {', '.join(others)}."
         for name in judged:
             if errors := int(new.errors[name][self._after].sum()):
                 yield f"{name} could not be computed for {errors:,} golds, which count as the worst."
-        if base.judge != new.judge:
-            yield f"The runs were judged differently: by {base.judge or 'no model'}, then by {new.judge or 'no model'}."
         if result.worse and any(self._tests[name].few_groups for name in judged):
             yield "Most of the golds come from a few documents, so the verdict may not carry over to other documents."

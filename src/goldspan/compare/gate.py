@@ -5,37 +5,62 @@ The arithmetic is imported where it is first needed, so that a run with no gate 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from goldspan.compare.choice import spelled_out
-from goldspan.compare.results import Comparison
+from goldspan.compare.choice import deciding, spelled_out
+from goldspan.compare.results import Check, Comparison
 from goldspan.schemas.errors import BadInput, Exit
-from goldspan.schemas.runs import Run
+from goldspan.schemas.runs import Run, ScorerInfo
 from goldspan.schemas.spec import Spec
 from goldspan.schemas.spec.gate import GateSettings
 from goldspan.store import Store
 
 if TYPE_CHECKING:
     from goldspan.compare.snapshot import Snapshot
+    from goldspan.compare.versions import Alignment, Scorer
+    from goldspan.metrics import Scoring
 
 _IDS_KEPT = 50
+_FIRST_RUN = (
+    "The store has no earlier run of this dataset to compare with, so the next run will be compared with this one. "
+    "Where the store starts empty, as in CI, commit a file from `goldspan baseline`."
+)
+_SAME_OUTPUTS = "The two runs share their outputs, so this says nothing about a change of the pipeline."
 
 
 class Gate:
-    """Made before a run, so that a baseline that cannot serve is refused before any call is paid for."""
+    """Made before a run, so that a baseline that cannot serve is refused before any call is paid for.
 
-    def __init__(self, spec: Spec, store: Store) -> None:
+    The run will be scored by `scoring`, which was given `scorers`, and will reuse the outputs of `parent`.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        store: Store,
+        scoring: Scoring,
+        scorers: Sequence[Scorer] | None = None,
+        parent: Run | None = None,
+    ) -> None:
         self._settings, self._store = spec.gate, store
         self._base: Snapshot | None = None
+        self._alignment: Alignment | None = None
+        self._no_base: list[Check] = []
         _check_destinations(spec.gate)
-        if spec.gate.baseline:
-            from goldspan.compare.references import baseline_of
+        if not spec.gate.baseline:
+            return
+        from goldspan.compare.references import baseline_of, same_outputs
 
-            self._base = baseline_of(spec, store, spec.gate.baseline)
-        if self._base:
-            _check_baseline(self._base, spec.gate.scores or ())
+        base = baseline_of(spec, store, spec.gate.baseline, parent)
+        if not base or (parent and base.run and same_outputs(store, base.run, parent)):
+            message = f"It is not compared with {base.side.name}. {_SAME_OUTPUTS}" if base else _FIRST_RUN
+            self._no_base = [Check(name="baseline", verdict="inconclusive", message=message)]
+            return
+        _check_baseline(base, spec.gate.scores or ())
+        today = scoring.scorers
+        self._base = self._aligned(base, spec, today, scorers or spec.score.use or list(today))
 
     def judge(self, run: Run) -> dict[str, Any] | None:
         """The verdict on a sealed run, or None with no gate. Writes the JUnit and Markdown files either way."""
@@ -44,36 +69,61 @@ class Gate:
         if not (gated or settings.junit or settings.markdown):
             return None
         from goldspan.compare.comparing import compare
+        from goldspan.compare.references import pairable
         from goldspan.compare.snapshot import take
 
-        result = compare(self._base, take(self._store, run), settings)
-        if result.verdict == "inconclusive" and not settings.strict:
+        new = take(self._store, run)
+        base = self._base and pairable(self._store, self._base, new)
+        result = compare(base, new, settings, self._alignment, self._no_base)
+        if result.verdict == "inconclusive" and not (settings.strict or any(c.incomplete for c in result.checks)):
             result.exit_code = int(Exit.OK)
             result.message += "\nThis does not fail the run; with gate.strict it would."
+        if base and settings.baseline == "latest" and result.verdict != "pass":
+            result.message += "\nThe baseline stays until a run passes. To accept a change, run with `--baseline off`."
         _write_reports(result, settings, run)
         # This is kept in the run's record, which every listing reads.
         result.worse, result.better = result.worse[:_IDS_KEPT], result.better[:_IDS_KEPT]
         return result.model_dump(mode="json") if gated else None
 
+    def _aligned(
+        self, base: Snapshot, spec: Spec, today: Mapping[str, ScorerInfo], scorers: Sequence[Scorer]
+    ) -> Snapshot:
+        """The baseline under the scorers of the coming run."""
+        from goldspan.compare.versions import Alignment, Rescorer, differing
+
+        self._alignment = alignment = Alignment()
+        wanted = {name: today[name] for name in differing(base.scorers, today)}
+        [base] = Rescorer(self._store, spec, scorers).apply([base], wanted, alignment)
+        gated, watched = deciding(base, today, spec.gate.scores)
+        left = differing(base.scorers, today)
+        if name := next((name for name in (*gated, *watched) if name in left), None):
+            raise BadInput(alignment.explain(name, base.scorers[name], today[name]))
+        return base
+
 
 def compare_runs(store: Store, base: Run, new: Run, settings: GateSettings) -> Comparison:
-    """Compare two finished runs. It writes nothing, and runs that cannot be compared get the verdict `invalid`."""
-    from goldspan.compare.comparing import compare
+    """Compare two finished runs. It changes neither, and runs that cannot be compared get the verdict `invalid`."""
     from goldspan.compare.snapshot import take
 
-    return compare(take(store, base), take(store, new), settings)
+    return _compare(store, take(store, base), take(store, new), settings)
 
 
 def compare_references(store: Store, base: str, new: str, spec: Spec) -> Comparison:
     """Compare two runs or baseline files under the spec's gate, and write the files that it asks for."""
-    from goldspan.compare.comparing import compare
-    from goldspan.compare.references import resolve
+    from goldspan.compare.references import resolve_pair
 
     _check_destinations(spec.gate)
-    before, after = (resolve(store, reference, [Path.cwd(), spec.root]) for reference in (base, new))
-    result = compare(before, after, spec.gate)
+    remove_reports(spec.gate)
+    result = _compare(store, *resolve_pair(store, base, new, [Path.cwd(), spec.root]), spec.gate, spec)
     _write_reports(result, spec.gate)
     return result
+
+
+def remove_reports(settings: GateSettings) -> None:
+    """Delete the last JUnit and Markdown files, so that a command that stops early leaves no earlier pass behind."""
+    for path in (settings.junit, settings.markdown):
+        if path and path.is_file():
+            path.unlink()
 
 
 def save_baseline(store: Store, run: Run, path: Path) -> int:
@@ -85,6 +135,26 @@ def save_baseline(store: Store, run: Run, path: Path) -> int:
     _check_baseline(snapshot, ())
     baseline.write(snapshot, path)
     return len(snapshot.ids)
+
+
+def _compare(
+    store: Store, base: Snapshot, new: Snapshot, settings: GateSettings, project: Spec | None = None
+) -> Comparison:
+    from goldspan.compare.comparing import compare
+    from goldspan.compare.references import pairable, same_outputs
+    from goldspan.compare.versions import Alignment, align
+
+    base, new, alignment = pairable(store, base, new), pairable(store, new, base), Alignment()
+    # An outage gives the verdict `invalid`, so it is not worth scoring again.
+    if not (base.invalid or new.invalid):
+        base, new, alignment = align(store, base, new, project)
+    faults = []
+    if base.run and new.run and base.run.run_id == new.run.run_id:
+        message = "A run is compared with itself. Give another run as the base."
+        faults.append(Check(name="baseline", verdict="invalid", message=message, bad_input=True))
+    elif base.run and new.run and same_outputs(store, base.run, new.run):
+        alignment.notes.append(_SAME_OUTPUTS)
+    return compare(base, new, settings, alignment, faults)
 
 
 def _check_baseline(base: Snapshot, scores: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from goldspan.compare.results import Comparison
 from goldspan.compare.tables import score_rows, spending_rows
 from goldspan.schemas.runs import Summary
+from goldspan.schemas.secrets import redact
 
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _MARKUP = re.compile(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])")
@@ -17,12 +18,11 @@ _LONGEST = 600
 
 def markdown(result: Comparison, summary: Summary | None) -> str:
     new, base = result.new, result.base
-    measured_only = not base and len(result.checks) == 1 and result.verdict == "pass"
     against = f" against {_text(base.name)}" if base else ""
     blocks = [
-        f"## goldspan: {'measured, with no gate' if measured_only else result.verdict}",
+        f"## goldspan: {result.outcome}",
         f"Run {_text(new.name)}{against}, on {_text(new.dataset)} ({new.items.total:,} items).",
-        "\n".join(f"- {_text(line)}" for line in result.message.split("\n")[1:]),
+        "\n".join(f"- {_text(line)}" for line in redact(result.message).split("\n")[1:]),
     ]
     if result.scores:
         blocks.append(_table(*score_rows(result)))
@@ -48,5 +48,6 @@ def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _text(text: str) -> str:
-    line = _LINKING.sub("\\g<0>\u2060", _SPACE.sub(" ", text)[:_LONGEST])
+    # Redacted before it is cut short or escaped, either of which would disguise a key.
+    line = _LINKING.sub("\\g<0>\u2060", _SPACE.sub(" ", redact(text))[:_LONGEST])
     return _MARKUP.sub(r"\\\g<0>", line).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -1,16 +1,18 @@
 """Ranking the runs of a sweep, and telling real differences from noise."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from goldspan.compare.checks import unusable
 from goldspan.compare.choice import main_score, spelled_out
+from goldspan.compare.coverage import too_many_left_out
 from goldspan.compare.paired import ALPHA, Groups, Values, difference, holm
 from goldspan.compare.results import Contrast, Ranking, Standing
-from goldspan.compare.snapshot import Snapshot, direction, shared, take
+from goldspan.compare.snapshot import Snapshot, shared, take
 from goldspan.compare.spending import item_ms, item_usd
+from goldspan.compare.versions import comparable
 from goldspan.schemas.runs import Run
 from goldspan.store import Store
 
@@ -23,7 +25,11 @@ def rank_runs(store: Store, runs: Sequence[Run], settings: Sequence[Mapping[str,
     scores = _scores([snapshot for snapshot in snapshots if not snapshot.invalid], runs[0].spec.gate.scores)
     result = Ranking(score=next(iter(scores), None))
     standings = [_standing(*cell, result.score) for cell in zip(runs, snapshots, settings, strict=True)]
-    if ranked := [(standing, run) for standing, run in zip(standings, snapshots, strict=True) if not standing.problem]:
+    usable = [(standing, run) for standing, run in zip(standings, snapshots, strict=True) if not standing.problem]
+    if result.score:
+        for (standing, _), problem in zip(usable, _unlike([run for _, run in usable], result.score), strict=True):
+            standing.problem = problem
+    if ranked := [(standing, run) for standing, run in usable if not standing.problem]:
         _rank(result, [standing for standing, _ in ranked], [run for _, run in ranked], scores)
     result.runs = sorted(standings, key=lambda s: (s.rank is None, s.rank, s.latency_ms or 0))
     result.notes += [f"{s.label} is not ranked: {s.problem}" for s in standings if s.problem]
@@ -37,12 +43,26 @@ def _scores(runs: Sequence[Snapshot], gated: Sequence[str] | None) -> list[str]:
     if not runs:
         return []
     # One setting may cost a run a score, and the runs that keep it can still be ranked.
-    names = max((run.values for run in runs), key=len)
+    fullest = max(runs, key=lambda run: len(run.values))
+    names = fullest.values
     if gated:
         return spelled_out(gated, names)
-    main = main_score(names, runs[0].wants_fields, [run.values for run in runs])
+    main = main_score(names, runs[0].wants_fields, [run.values for run in runs], fullest.lower_is_better)
     # A generator that reads several chunks hides most of a change in their order.
     return [name for name in dict.fromkeys((main, "top1")) if name and name in names]
+
+
+def _unlike(runs: Sequence[Snapshot], score: str) -> Iterator[str | None]:
+    """For each run, why its values of the score cannot be set beside the others', if they cannot."""
+    measured = [set(compress(zip(run.ids, run.digests, strict=True), run.has(score))) for run in runs]
+    total = len(set().union(*measured))
+    for run, golds in zip(runs, measured, strict=True):
+        if too_many_left_out(total - len(golds), total):
+            yield f"it has {score} on only {len(golds):,} of the sweep's {total:,} golds."
+        elif not all(comparable(run.scorers[score], other.scorers.get(score, run.scorers[score])) for other in runs):
+            yield f"{score} has another scorer in other runs, so a difference would not be the pipeline's."
+        else:
+            yield None
 
 
 def _standing(run: Run, snapshot: Snapshot, settings: Mapping[str, str], score: str | None) -> Standing:
@@ -71,21 +91,22 @@ def _standing(run: Run, snapshot: Snapshot, settings: Mapping[str, str], score: 
 def _rank(result: Ranking, standings: Sequence[Standing], runs: Sequence[Snapshot], scores: Sequence[str]) -> None:
     places = shared(runs)
     for score in scores:
-        values = np.array([run.column(score)[place] for run, place in zip(runs, places, strict=True)])
-        complete = ~np.isnan(values).any(axis=0)
-        if not complete.any() or any(score not in run.values for run in runs):
-            result.notes.append(f"No gold has {score} in all the runs, so they cannot be compared on it.")
+        complete = np.all([run.has(score)[place] for run, place in zip(runs, places, strict=True)], axis=0)
+        if not complete.any() or (score != result.score and any(_unlike(runs, score))):
+            result.notes.append(f"The runs did not all measure {score} alike, so they cannot be compared on it.")
             continue
+        values = np.array([run.values[score][place] for run, place in zip(runs, places, strict=True)])
+        sign = runs[0].direction(score)
         result.tested.append(score)
         values, groups = values[:, complete], runs[0].groups[places[0]][complete]
         labelled = [(standing.label, row) for standing, row in zip(standings, values, strict=True)]
-        result.differences += [_contrast(score, *pair, groups) for pair in combinations(labelled, 2)]
-        result.effects += [_contrast(score, *pair, groups) for pair in _marginals(standings, values)]
+        result.differences += [_contrast(score, sign, *pair, groups) for pair in combinations(labelled, 2)]
+        result.effects += [_contrast(score, sign, *pair, groups) for pair in _marginals(standings, values)]
         if score == result.score:
             result.compared = len(groups)
-            if unpaired := max(int((run.values[score] >= 0).sum()) for run in runs) - result.compared:
+            if unpaired := max(int(run.has(score).sum()) for run in runs) - result.compared:
                 result.notes.append(f"The ranking leaves out {unpaired:,} golds that not all the runs scored.")
-            _place(standings, values, direction(score))
+            _place(standings, values, sign)
             result.best = min(standings, key=lambda s: (s.rank, s.latency_ms or 0)).label
     # The best run is picked after the fact, so every pair counts as a comparison.
     family = [*result.differences, *result.effects]
@@ -125,8 +146,8 @@ def _marginals(standings: Sequence[Standing], values: Values) -> Iterator[tuple[
                 yield one, other
 
 
-def _contrast(score: str, one: Labelled, other: Labelled, groups: Groups) -> Contrast:
-    (better, above), (worse, below) = sorted((one, other), key=lambda side: -direction(score) * side[1].mean())
+def _contrast(score: str, sign: int, one: Labelled, other: Labelled, groups: Groups) -> Contrast:
+    (better, above), (worse, below) = sorted((one, other), key=lambda side: -sign * side[1].mean())
     gap = difference(above - below, groups)
     return Contrast(
         score=score, better=better, worse=worse, difference=gap.mean, low=gap.low, high=gap.high, p_value=gap.p_value

@@ -1,21 +1,33 @@
 """From what the user typed, a file or a run, to a snapshot."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from os.path import expanduser, isfile
 from pathlib import Path
 
 from goldspan.compare import baseline
+from goldspan.compare.digests import without_tags
 from goldspan.compare.snapshot import Snapshot, take
 from goldspan.schemas.errors import BadInput
+from goldspan.schemas.runs import Run
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store, runs
 
+_NAMED_FOR_SETTING = re.compile(rf"({'|'.join(Spec.model_fields)})(\.\w+)*=")
+
+
+def find_file(reference: str, folders: Sequence[Path]) -> Path | None:
+    """The file of this name in the first folder that has one."""
+    paths = (folder / expanduser(reference) for folder in folders)  # noqa: PTH111 - a run's name may be no legal path
+    return next(filter(isfile, paths), None)
+
 
 def resolve(store: Store, reference: str, folders: Sequence[Path]) -> Snapshot:
-    """The baseline file of this name in the first folder that has one, or else the run."""
-    for folder in folders:
-        if isfile(path := folder / expanduser(reference)):  # noqa: PTH111, PTH113 - a run's name may be no legal path
-            return baseline.read(path, reference)
+    """The baseline file of this name, or else the run."""
+    if path := find_file(reference, folders):
+        return baseline.read(path, reference)
     try:
         run = runs.find_finished(store.open(), reference)
     except BadInput as error:
@@ -25,16 +37,82 @@ def resolve(store: Store, reference: str, folders: Sequence[Path]) -> Snapshot:
     return take(store, run)
 
 
-def baseline_of(spec: Spec, store: Store, reference: str) -> Snapshot | None:
-    """What a gate compares with; None for `latest` before the dataset's first run."""
+def resolve_pair(store: Store, base: str, new: str, folders: Sequence[Path]) -> tuple[Snapshot, Snapshot]:
+    """The two sides of `compare`, which must be two things."""
+    one, other = find_file(base, folders), find_file(new, folders)
+    if one and other and one.samefile(other):
+        raise BadInput(f"{base} and {new} are the same file. Give a run, or another baseline file.")
+    before, after = resolve(store, base, folders), resolve(store, new, folders)
+    if not (before.run and after.run):
+        return before, after
+    if before.run.run_id == after.run.run_id:
+        problem = f"{base} and {new} are the same run, and nothing is learnt by comparing it with itself."
+    elif "latest" in (base, new) and same_outputs(store, before.run, after.run):
+        problem = f"{base} and {new} hold the same outputs, since one is a rescoring or a retry of the other."
+    else:
+        return before, after
+    run, origins = before.run, _Origins(store)
+    others = (r for r in runs.history(store) if r.finished_at and r.dataset.name == run.dataset.name)
+    if not (nearest := next((r for r in others if origins.of(r) != origins.of(run)), None)):
+        raise BadInput(f"{problem} Make another run first.")
+    older, newer = sorted((nearest, run), key=origins.of)
+    raise BadInput(f"{problem} Name both runs, as in `goldspan compare {older.run_id} {newer.run_id}{store.option}`.")
+
+
+def baseline_of(spec: Spec, store: Store, reference: str, parent: Run | None) -> Snapshot | None:
+    """What a gate compares with; None for `latest` where no run can serve. The run to be gated reuses `parent`."""
     finished = (run for run in runs.history(store) if run.finished_at)
     if reference == "latest":
-        # A quick try on a few golds must not become the yardstick for all of them.
-        wanted = spec.run.limit or float("inf")
-        usable = (run for run in finished if run.status == "complete" and run.dataset.name == spec.dataset)
-        run = next((run for run in usable if (run.spec.run.limit or wanted) >= wanted), None)
+        origins = _Origins(store)
+        others = (run for run in finished if not parent or origins.of(run) != origins.of(parent))
+        run = next((run for run in others if _accepted(run, spec)), None)
         return take(store.open(), run) if run else None
     # The newest run of this name may be the very one that is being resumed.
     if not reference.endswith(".json") and (run := next((run for run in finished if run.name == reference), None)):
         reference = run.run_id
     return resolve(store, reference, [spec.root, Path.cwd()])
+
+
+def same_outputs(store: Store, one: Run, other: Run) -> bool:
+    """Whether two runs are one, or go back to one through rescorings and retries."""
+    origins = _Origins(store)
+    return origins.of(one) == origins.of(other)
+
+
+def pairable(store: Store, side: Snapshot, other: Snapshot) -> Snapshot:
+    """The side, with the tags taken out of its digests if they hold any, as far as the store has those golds."""
+    if not (side.digests_cover_tags and store.exists):
+        return side
+    untagged: dict[str, str] = {}
+    for dataset, version in {(s.side.dataset, s.side.version) for s in (side, other)}:
+        untagged |= without_tags(store, dataset, version)
+    return replace(side, digests=[untagged.get(digest, digest) for digest in side.digests])
+
+
+def _accepted(run: Run, spec: Spec) -> bool:
+    """Whether a run may be the `latest` baseline."""
+    gate, wanted = run.summary.gate, spec.run.limit or float("inf")
+    if run.status != "complete" or run.dataset.name != spec.dataset:
+        return False
+    # A quick try on a few golds must not become the baseline for all of them, nor must a cell of a sweep.
+    if (run.spec.run.limit or wanted) < wanted or (not gate and _NAMED_FOR_SETTING.match(run.name)):
+        return False
+    # Or else a regression would pass at the second attempt.
+    return not (gate and gate["base"] and gate["verdict"] != "pass")
+
+
+class _Origins:
+    """Finds the id of the run that a chain of rescorings and retries began with."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @cached_property
+    def _parents(self) -> dict[str, str | None]:
+        return {run.run_id: run.parent for run in runs.history(self._store)}
+
+    def of(self, run: Run) -> str:
+        origin, parent = run.run_id, run.parent
+        while parent:
+            origin, parent = parent, self._parents.get(parent)
+        return origin

@@ -68,12 +68,17 @@ class CostChange(Finding):
 
 
 class Check(Finding):
-    """One reason for the verdict. `bad_input` marks a check that the settings made impossible."""
+    """One reason for the verdict.
+
+    `bad_input` marks a check that the settings made impossible. `incomplete` marks one that is inconclusive because
+    too little was measured, which fails a run even where the gate is not strict.
+    """
 
     name: str
     verdict: Verdict
     message: str
     bad_input: bool = False
+    incomplete: bool = False
 
 
 class Comparison(Finding):
@@ -98,6 +103,12 @@ class Comparison(Finding):
     worse: list[str] = []
     better: list[str] = []
     notes: list[str] = []
+
+    @property
+    def outcome(self) -> str:
+        """The verdict, unless nothing was checked but the number of failed items."""
+        ungated = not self.base and len(self.checks) == 1 and self.verdict == "pass"
+        return "measured, with no gate" if ungated else self.verdict
 
 
 class Standing(Finding):

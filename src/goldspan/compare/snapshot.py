@@ -1,7 +1,8 @@
 """A run reduced to what a comparison needs: one value for each gold and score."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,23 +10,29 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from goldspan.compare.choice import needs_retrieval
+from goldspan.compare.digests import without_tags
 from goldspan.compare.paired import Groups, Values
 from goldspan.compare.results import Side
-from goldspan.schemas.records import LOWER_IS_BETTER
-from goldspan.schemas.runs import Latency, Run
+from goldspan.schemas.runs import Latency, Run, ScorerInfo
 from goldspan.store import Store
 from goldspan.store.database import query
 
 Flags = NDArray[np.bool_]
 
+SCORE_COLUMNS = pa.schema({"gold_id": pa.string(), "repeat": pa.int64(), "name": pa.string(), "value": pa.float64()})
 # Both sides are rounded alike, so that a run equals its own baseline file.
 _DECIMALS = 6
 
 _GOLDS = """
     select gold_id, digest, md5(coalesce(list_any_value(evidence ->> '$[*].doc'), input))[:10], failures,
-        starts_with(expected, '{')
-    from (select gold_id, count(*) filter (status != 'ok') as failures from results group by all)
-    join (from golds where dataset = ? and dataset_version = ?) using (gold_id)
+        starts_with(expected, '{'), len(tags) > 0,
+        concat_ws(' ', answerable, expected is null, starts_with(expected, '{'), evidence = '[]',
+            list_any_value(evidence ->> '$[*].quote') is null),
+        dataset_size
+    from (select gold_id, list(repeat) filter (status != 'ok') as failures from results group by all)
+    join (select *, count(*) over () as dataset_size from golds where dataset = ? and dataset_version = ?)
+        using (gold_id)
     order by gold_id"""
 
 
@@ -34,7 +41,11 @@ class Snapshot:
     """Each array has one entry for each of `ids`.
 
     `values` are means over repeats, in which a failed call or a failed scorer counts as the worst value; NaN means
-    that the score does not apply. `errors` marks the golds on which the scorer failed.
+    that the gold has no such score. `errors` marks the golds on which the scorer failed, and `partial` those
+    whose retrieval was seen in only some repeats. Golds with equal `kinds` give the same sort of truth, such as a
+    text and a quote. `not_run` counts the golds that a limit cut off.
+
+    A baseline file has no `run` and no `kinds`, and in format 1 its digests cover the tags.
     """
 
     side: Side
@@ -43,10 +54,15 @@ class Snapshot:
     documents: list[str]
     values: dict[str, Values]
     errors: dict[str, Flags]
+    scorers: dict[str, ScorerInfo]
     failed: Flags
     wants_fields: bool
     max_failed: float
-    judge: str | None
+    partial: dict[str, Flags] = field(default_factory=dict)
+    run: Run | None = None
+    kinds: list[str] | None = None
+    not_run: int = 0
+    digests_cover_tags: bool = False
     latency: list[Latency] = field(default_factory=list)
     latency_warning: str | None = None
 
@@ -58,28 +74,48 @@ class Snapshot:
     def invalid(self) -> bool:
         return self.side.items.too_many_failed(self.max_failed)
 
-    def column(self, name: str) -> Values:
-        """A score's values. A score that the run lacks still counts against the golds that failed."""
-        return self.values[name] if name in self.values else np.where(self.failed, worst(name), np.nan)
+    @property
+    def lower_is_better(self) -> list[str]:
+        return [name for name in self.values if self.scorers[name].lower_is_better]
+
+    def has(self, name: str) -> Flags:
+        """The golds that have a value of this score."""
+        return ~np.isnan(self.values[name]) if name in self.values else np.zeros(len(self.ids), bool)
+
+    def has_whole(self, name: str) -> Flags:
+        """The golds that have a value of this score from each repeat."""
+        return self.has(name) & ~self.partial[name] if name in self.partial else self.has(name)
+
+    def direction(self, name: str) -> int:
+        return -1 if self.scorers[name].lower_is_better else 1
+
+    def worst(self, name: str) -> float:
+        return float(self.scorers[name].lower_is_better)
+
+    def replacing(self, names: Collection[str], other: "Snapshot") -> "Snapshot":
+        """A copy with these scores taken from another snapshot of the same golds."""
+        merged: dict[str, Any] = {
+            key: {name: value for name, value in getattr(self, key).items() if name not in names} | getattr(other, key)
+            for key in ("values", "errors", "scorers", "partial")
+        }
+        return replace(self, **merged)
 
     def mean(self, name: str) -> float:
         return float(np.nanmean(self.values[name]))
 
 
-def direction(name: str) -> int:
-    return -1 if name in LOWER_IS_BETTER else 1
-
-
-def worst(name: str) -> float:
-    return float(name in LOWER_IS_BETTER)
-
-
-def take(store: Store, run: Run) -> Snapshot:
-    """The snapshot of a run whose files are sealed."""
+def take(store: Store, run: Run, scores: pa.Table | None = None, scorers: Mapping[str, ScorerInfo] = {}) -> Snapshot:
+    """The snapshot of a run whose files are sealed. `scores`, made by `scorers`, stand in for the stored ones."""
     summary, dataset = run.summary, run.dataset
     _, golds = query(store, _GOLDS, [dataset.name, dataset.version], only=[run.run_id])
-    ids, digests, documents, failures, expects_fields = map(list, zip(*golds, strict=True))
-    values, errors = _by_gold(store, run, ids, np.array(failures, float))
+    ids, digests, documents, failures, expects_fields, tagged, kinds, sizes = map(list, zip(*golds, strict=True))
+    untagged = without_tags(store, dataset.name, dataset.version) if any(tagged) else {}
+    table = pq.ParquetFile(store.parquet("scores", run.run_id)).read(SCORE_COLUMNS.names) if scores is None else scores
+    # A scorer that failed on every item is in no summary.
+    present = sorted(table["name"].unique().to_pylist())
+    infos = {name: scorers.get(name) or run.scorer(name) for name in (*summary.scores, *present) if name in present}
+    values, errors, counts = _by_gold(table, infos, ids, failures)
+    partial = {name: (n > 0) & (n < run.spec.run.repeats) for name, n in counts.items() if needs_retrieval(name)}
     return Snapshot(
         side=Side(
             name=run.name,
@@ -90,14 +126,18 @@ def take(store: Store, run: Run) -> Snapshot:
             usage=summary.usage,
         ),
         ids=ids,
-        digests=digests,
+        digests=[untagged.get(digest, digest) for digest in digests],
         documents=documents,
         values=values,
         errors=errors,
-        failed=np.array(failures, bool),
+        scorers=infos,
+        failed=np.array([bool(repeats) for repeats in failures]),
         wants_fields=expects_fields.count(True) > expects_fields.count(False),
         max_failed=run.spec.run.max_failed,
-        judge=run.spec.score.judge,
+        partial={name: flags for name, flags in partial.items() if flags.any()},
+        run=run,
+        kinds=kinds,
+        not_run=sizes[0] - len(ids),
         latency=summary.latency,
         latency_warning=summary.latency_warning,
     )
@@ -110,21 +150,25 @@ def shared(snapshots: Sequence[Snapshot]) -> list[Groups]:
     return [np.array([found[gold] for gold in common], np.intp) for found in places]
 
 
-def _by_gold(store: Store, run: Run, ids: list[str], failures: Values) -> tuple[dict[str, Values], dict[str, Flags]]:
-    table = pq.ParquetFile(store.parquet("scores", run.run_id)).read(["gold_id", "name", "value"])
-    # A scorer that failed on every item is in no summary.
-    names = list(dict.fromkeys([*run.summary.scores, *sorted(table["name"].unique().to_pylist())]))
+def _by_gold(
+    table: pa.Table, scorers: Mapping[str, ScorerInfo], ids: list[str], failures: Sequence[list[int] | None]
+) -> tuple[dict[str, Values], dict[str, Flags], dict[str, Values]]:
+    """Each score's means, errors and numbers of values. `failures` lists, for each gold, the repeats that failed."""
     rows, places = (
         pc.index_in(table[column], pa.array(keys, pa.string())).to_numpy()
-        for column, keys in (("name", names), ("gold_id", ids))
+        for column, keys in (("name", list(scorers)), ("gold_id", ids))
     )
-    stored, values, errors = table["value"].to_numpy(), {}, {}
-    for row, name in enumerate(names):
-        place, value = places[rows == row], stored[rows == row]
-        # Where higher is better, a failed call already has its zero.
-        unstored = failures * worst(name)
-        total = np.bincount(place, np.nan_to_num(value, nan=worst(name)), len(ids)) + unstored
-        repeats = np.bincount(place, minlength=len(ids)) + unstored
+    failed = np.array([repeat * len(ids) + i for i, repeats in enumerate(failures) for repeat in repeats or ()], int)
+    answered = ~np.isin(table["repeat"].to_numpy() * len(ids) + places, failed)
+    stored, values, errors, counts = table["value"].to_numpy(), {}, {}, {}
+    for row, (name, scorer) in enumerate(scorers.items()):
+        # Where higher is better, a failed call has its stored zero. Where lower is, it gets a one here.
+        worst = float(scorer.lower_is_better)
+        chosen = (rows == row) & (answered | (not worst))
+        place, value = places[chosen], stored[chosen]
+        unstored = np.bincount(failed % len(ids), minlength=len(ids)) * worst
+        total = np.bincount(place, np.nan_to_num(value, nan=worst), len(ids)) + unstored
+        counts[name] = repeats = np.bincount(place, minlength=len(ids)) + unstored
         values[name] = (total / np.where(repeats, repeats, np.nan)).round(_DECIMALS)
         errors[name] = np.bincount(place, np.isnan(value), len(ids)) > 0
-    return values, errors
+    return values, errors, counts

@@ -1,0 +1,92 @@
+"""Whether enough was measured for a verdict to be a pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from goldspan.compare.choice import needs_retrieval
+from goldspan.compare.paired import Difference, Groups, difference
+from goldspan.compare.snapshot import Flags, Snapshot
+
+# The share of the baseline that may go uncompared. A small set may lose a few golds, up to the greater share.
+_SHARE, _FEW_GOLDS, _SHARE_OF_FEW = 0.05, 5, 0.15
+# A score that a smaller share of a run's golds have cannot speak for the run.
+RARE = 0.1
+
+_RENEW = "Run all the golds; or, if they changed on purpose, make a new baseline."
+_RESTORE = "Have the pipeline report what the score needs, such as the retrieved text, or leave it out of gate.scores."
+
+
+def too_many_left_out(left_out: int, total: int) -> bool:
+    return left_out > max(_SHARE * total, min(_FEW_GOLDS, _SHARE_OF_FEW * total))
+
+
+def applicable(run: Snapshot, name: str) -> Flags:
+    """The golds that should have a score: those that do, and their like where it rests on retrieval being seen."""
+    has = run.has(name)
+    if run.kinds is None or not needs_retrieval(name):
+        return has
+    kinds = np.array(run.kinds)
+    return has | np.isin(kinds, np.unique(kinds[has & ~run.failed]))
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a comparison leaves out of one score, as flags over the baseline's golds.
+
+    The `unpaired` golds were edited or not run. The `vanished` ones were run unchanged, and got no such score, or not
+    in every repeat.
+    """
+
+    name: str
+    base: Snapshot
+    new: Snapshot
+    scored: Flags
+    unpaired: Flags
+    vanished: Flags
+
+    @classmethod
+    def of(cls, name: str, base: Snapshot, new: Snapshot, before: Groups, after: Groups) -> "Coverage":
+        """`before` and `after` are the places of the paired golds."""
+        scored = base.has(name) & ~base.errors[name]
+        unpaired, vanished = scored.copy(), np.zeros(len(scored), bool)
+        unpaired[before] = False
+        kept = np.where(base.has_whole(name)[before], new.has_whole(name)[after], new.has(name)[after])
+        vanished[before] = scored[before] & ~kept
+        return cls(name, base, new, scored, unpaired, vanished)
+
+    @property
+    def left_out(self) -> int:
+        return int(self.unpaired.sum() + self.vanished.sum())
+
+    def shortfall(self, gated: bool) -> str | None:
+        """Why too little was compared, if it was."""
+        total = int(self.scored.sum())
+        if self.vanished.sum() > _SHARE * total or too_many_left_out(self.left_out, total):
+            return self.explain("which is too many for a pass")
+        wanted = max(int(applicable(run, self.name).sum()) for run in (self.base, self.new))
+        if gated and 2 * (total - self.left_out) < wanted:
+            return (
+                f"{self.name} is compared on only {total - self.left_out:,} of the {wanted:,} golds that it applies "
+                "to, since the baseline lacks it on the rest. Make a new baseline that has it on all of them."
+            )
+        return None
+
+    def explain(self, consequence: str) -> str:
+        lost = int(self.vanished.sum())
+        counts = {"edited or not run": self.left_out - lost, "with no such score in this run": lost}
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
+        return (
+            f"{self.name} is not compared on {self.left_out:,} golds of the baseline's {self.scored.sum():,} "
+            f"({reasons}), {consequence}. {_RESTORE if 2 * lost >= self.left_out else _RENEW}"
+        )
+
+    def at_worst(self) -> Difference:
+        """The gain over all the baseline's golds: an edited one counts as it scored, and a missing one as the worst."""
+        name, base, new = self.name, self.base, self.new
+        found = dict(zip(new.ids, new.values[name].tolist(), strict=True))
+        after = np.nan_to_num([found.get(gold_id, np.nan) for gold_id in base.ids], nan=base.worst(name))
+        gains = base.direction(name) * (np.where(self.vanished, base.worst(name), after) - base.values[name])
+        # An edit may have made a gold easier, so it earns nothing.
+        gains = np.where(self.unpaired, np.minimum(gains, 0), gains)
+        return difference(gains[self.scored], base.groups[self.scored])
