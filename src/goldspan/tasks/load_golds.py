@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from goldspan import formats
-from goldspan.compare import Gate
+from goldspan.compare import Gate, remove_reports
 from goldspan.metrics import Scoring, doc_names
 from goldspan.runner.collector import collecting_rarely
 from goldspan.runner.pipelines import from_function, load_pipeline
@@ -27,12 +27,14 @@ def load_golds(job: Job) -> None:
         job.backends = resolve_backends(spec.push) if job.push else []
     if job.backends:
         log.info("The run will be pushed to %s.", ", ".join(backend.name for backend in job.backends))
+    if not (job.resume and job.resume.finished_at):
+        remove_reports(spec.gate)
     job.goldset = _golds(job)
     check_unchanged(job)
-    job.gate = Gate(spec, job.store)
     lost, docs = frozenset(job.goldset.lost), doc_names(job.goldset.golds, [d.name for d in job.goldset.documents])
     job.scoring = Scoring(spec, scorers=job.scorers, lost=lost, docs=docs, cache=job.store.cache)
     job.scoring.selection.check_names("gate", [*spec.gate.thresholds, *(spec.gate.scores or ())])
+    job.gate = Gate(spec, job.store, job.scoring, job.scorers, job.parent)
     if job.diagnose and (job.function or not spec.builtin):
         raise BadInput("--diagnose needs the built-in agent, whose generation step it can call alone.")
     if job.parent and job.reuse == "all":
