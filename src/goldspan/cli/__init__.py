@@ -8,11 +8,12 @@ import sys
 import threading
 import traceback
 from importlib import import_module
+from itertools import takewhile
 from typing import Annotated, NoReturn
 
 import typer
 
-from goldspan.schemas.errors import Exit, GoldspanError
+from goldspan.schemas.errors import Exit
 
 COMMANDS = {
     "run": "Evaluate a pipeline on golds.",
@@ -36,7 +37,6 @@ COMMANDS = {
     "schedule": "Serve the Prefect deployments.",
     "prune": "Drop old traces, and keep the scores.",
 }
-_INTERRUPTED = 130
 _GRACE_SECONDS = 2
 
 
@@ -88,30 +88,29 @@ def _leave_if_stuck(code: int) -> None:
 
 
 def _invoke(arguments: list[str]) -> int:
+    # The parser cannot say whether JSON was asked for when it is the parser that fails.
+    options = set(takewhile(lambda argument: argument != "--", arguments))
+    as_json = "--json" in options and not options & {"--help", "--version"}
+    error: BaseException
     try:
+        if as_json:
+            from goldspan.cli.common import reserve_stdout
+
+            reserve_stdout()
         build(*arguments[:1])(arguments, prog_name="goldspan")
+        return Exit.OK
     except SystemExit as done:
-        if isinstance(done.__context__, typer.Exit) and isinstance(
-            cause := done.__context__.__cause__, KeyboardInterrupt
-        ):
-            return _fail("Interrupted.", cause, _INTERRUPTED)
-        return int(done.code or 0)
-    except GoldspanError as error:
-        return _fail(f"Error: {error}", error, error.exit_code)
-    except OSError as error:
-        return _fail(f"Error: {error}", error, Exit.BAD_INPUT)
-    except Exception:
-        # Exit code 1 means a regression, so a fault of goldspan's own must not leave with it.
-        logging.getLogger("goldspan").exception("goldspan failed unexpectedly.")
-        return Exit.INVALID
-    return Exit.OK
+        # The parser leaves every command this way, and so does code of the user's that calls `sys.exit`.
+        error = done.__context__ or done
+        if isinstance(error, typer.Exit):
+            if not isinstance(error.__cause__, KeyboardInterrupt):
+                return error.exit_code
+            error = error.__cause__
+    except (Exception, KeyboardInterrupt) as raised:
+        error = raised
+    from goldspan.cli.failures import report
 
-
-def _fail(message: str, error: BaseException, code: int) -> int:
-    from goldspan.schemas.secrets import redact
-
-    print(redact("\n".join([message, *getattr(error, "__notes__", ())])), file=sys.stderr)
-    return code
+    return report(error, as_json=as_json)
 
 
 def _version(asked: bool) -> None:

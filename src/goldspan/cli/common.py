@@ -1,5 +1,6 @@
 """The options and the output channels that the commands share."""
 
+import logging
 import os
 import re
 import sys
@@ -14,13 +15,27 @@ from rich.table import Table
 
 from goldspan.store import Store
 
+
+def _warn_of_unread(context: typer.Context, sets: list[str] | None) -> list[str] | None:
+    from goldspan.tasks.project import parse_sets
+    from goldspan.tasks.unused_settings import is_read_by
+
+    for key in parse_sets(sets or ()):
+        if not is_read_by(context.info_name or "", key):
+            logging.getLogger("goldspan").warning("%s has no effect on `%s`.", key, context.command_path)
+    return sets
+
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and all else on stderr.")]
 StoreOption = Annotated[
     Path | None, typer.Option("--store", help="The store. Default: GOLDSPAN_STORE, or .goldspan beside the spec.")
 ]
 SpecArgument = Annotated[Path | None, typer.Argument(help="The spec. Default: goldspan.toml, if it is there.")]
 SpecOption = Annotated[Path | None, typer.Option("--spec", help="The spec. Default: goldspan.toml, if it is there.")]
-SetOption = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the spec.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", callback=_warn_of_unread, help="Change a key of the spec."),
+]
 RunArgument = Annotated[str, typer.Argument(help="A run's id or name, or `latest`.")]
 GoldsOption = Annotated[Path | None, typer.Option("--golds", help="The gold file, or a BEIR folder.")]
 CorpusOption = Annotated[Path | None, typer.Option("--corpus", help="A folder of documents, or one file.")]
@@ -40,17 +55,26 @@ out = _Console(markup=False, highlight=False, emoji=False)
 err = _Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 _document: BinaryIO | None = None
+_emitted = False
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 
 def emit(document: Any) -> None:
     """Print the one JSON document of `--json`."""
+    global _emitted
     sys.stdout.flush()
     options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-    stream = _document or sys.stdout.buffer
+    stream, data = _document or sys.stdout.buffer, orjson.dumps(document, default=_plain, option=options)
+    _emitted = True
     with suppress(BrokenPipeError):
-        stream.write(orjson.dumps(document, default=_plain, option=options))
+        stream.write(data)
         stream.flush()
+
+
+def emit_once(document: Any) -> None:
+    """Print the document, unless the command has printed its own."""
+    if not _emitted:
+        emit(document)
 
 
 def open_store(path: Path | None) -> Store:
@@ -80,6 +104,8 @@ def absolute(**paths: Path | None) -> dict[str, Path]:
 def reserve_stdout() -> None:
     """Keep stdout for `emit`. All else goes to stderr from now on, also from threads, children and exit handlers."""
     global _document
+    if _document:
+        return
     sys.stdout.flush()
     _document = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec import Spec
+from goldspan.tasks.unused_settings import unused_settings
 
 SPEC_FILE = "goldspan.toml"
 
@@ -32,7 +33,7 @@ def load_spec(path: Path | None = None, sets: Iterable[str] = (), overrides: Map
         raise BadInput(f"Cannot read the spec {file}: {error.strerror}.") from None
     except ValueError as error:
         raise BadInput(f"{file} is not a TOML spec: {error}. A gold file goes after --golds.") from None
-    changes = parse_sets(sets) | {key: value for key, value in (overrides or {}).items() if value is not None}
+    changes = merge_changes(sets, overrides or {})
     if (
         "golds" in changes
         and "golds" in raw
@@ -44,7 +45,20 @@ def load_spec(path: Path | None = None, sets: Iterable[str] = (), overrides: Map
         raw.pop("name", None)
         if changes.keys() & {"pipeline", "outputs"} or brings_corpus(Path(changes["golds"])):
             raw.pop("corpus", None)
-    return _validate(_changed(raw, changes), file.parent.resolve(), str(file) if raw else "The settings")
+    spec = _validate(_changed(raw, changes), file.parent.resolve(), str(file) if raw else "The settings")
+    # The file's own keys may be there for another run.
+    for warning in unused_settings(spec, dotted(changes)):
+        log.warning("%s", warning)
+    return spec
+
+
+def merge_changes(sets: Iterable[str], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes of `--set` and of the other options, which win. An override of None is left out."""
+    changes, given = parse_sets(sets), {key: value for key, value in overrides.items() if value is not None}
+    for key in given:
+        if key in changes and str(changes[key]) != str(given[key]):
+            log.warning("--set %s has no effect, since another option sets the same key.", key)
+    return changes | given
 
 
 def change_spec(spec: Spec, changes: Mapping[str, Any]) -> Spec:
@@ -80,7 +94,8 @@ def with_example(spec: Spec) -> Spec:
         return spec
     log.info("No golds were given, so this is the packaged example. `goldspan init` starts a project of your own.")
     example = starter() / "otel"
-    return change_spec(spec, {"name": "otel-docs", "golds": example / "golds.jsonl", "corpus": example / "corpus"})
+    files = {"golds": example / "golds.jsonl", "corpus": example / "corpus"}
+    return change_spec(spec, {"name": spec.name or "otel-docs", **files})
 
 
 def starter() -> Path:
@@ -102,6 +117,8 @@ def _changed(raw: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     for given, other in (("pipeline", "outputs"), ("outputs", "pipeline")):
         if changes.get(given) and other not in changes:
             raw.pop(other, None)
+    if "schedule.cron" in changes and "schedule.interval" not in changes:
+        raw["schedule"].pop("interval", None)
     return raw
 
 

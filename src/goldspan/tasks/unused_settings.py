@@ -1,0 +1,72 @@
+"""Settings that are valid, and that the command or the rest of the spec leaves without effect."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from goldspan.schemas.spec import Spec
+
+_Rule = tuple[tuple[str, ...], Callable[[Spec], object], str]
+
+# The keys or tables, when they are read, and that condition in words. The first rule that fails is the one given.
+_RULES: list[_Rule] = [
+    (
+        ("generation", "retrieval.method", "retrieval.chunk_chars", "retrieval.embedder", "retrieval.chroma_url"),
+        lambda spec: spec.builtin,
+        "the built-in agent answers",
+    ),
+    (
+        ("retrieval.embedder", "retrieval.chroma_url"),
+        lambda spec: spec.retrieval.method != "bm25",
+        "retrieval.method is dense or hybrid",
+    ),
+    (
+        ("generation.prompt", "generation.temperature", "generation.max_tokens"),
+        lambda spec: spec.generation.model != "extractive",
+        "generation.model names a chat model",
+    ),
+    (("service",), lambda spec: "://" in (spec.pipeline or ""), "the pipeline is a URL"),
+    (
+        ("columns.answer", "columns.retrieved", "columns.retrieved_docs"),
+        lambda spec: spec.outputs,
+        "a file of outputs is scored",
+    ),
+    (("run.requests_per_minute",), lambda spec: not spec.outputs, "a pipeline is called"),
+]
+
+# What each command that evaluates nothing reads of the spec.
+_ASKING = ("root", "golds", "corpus", "columns", "pipeline", "retrieval", "generation", "service", "run.timeout")
+_GOLDS = ("golds", "corpus", "columns")
+_READS = {
+    "ask": (*_ASKING, "push"),
+    "serve": (*_ASKING, "outputs"),
+    "calibrate": ("root", "score", "retrieval.language", "run.concurrency", "run.timeout", "run.max_cost"),
+    "check": _GOLDS,
+    "export": _GOLDS,
+    "compare": ("root", "gate"),
+    "probe": ("push",),
+    "push": ("root", "push"),
+}
+# What the others pass over, and `compare` within its table.
+_NEVER_READS = {
+    "run": ("schedule",),
+    "sweep": ("schedule", "gate.baseline", "gate.thresholds", "gate.junit", "gate.markdown", "gate.strict"),
+    "compare": ("gate.baseline",),
+}
+
+
+def unused_settings(spec: Spec, keys: Iterable[str]) -> Iterator[str]:
+    """A warning for each of these dotted keys that this spec does not read."""
+    for key in keys:
+        for names, is_read, condition in _RULES:
+            if _is_among(key, names) and not is_read(spec):
+                yield f"{key} has no effect unless {condition}."
+                break
+
+
+def is_read_by(command: str, key: str) -> bool:
+    """Whether the command reads this dotted key under any spec."""
+    return _is_among(key, _READS.get(command, [key])) and not _is_among(key, _NEVER_READS.get(command, ()))
+
+
+def _is_among(key: str, names: Iterable[str]) -> bool:
+    """Whether a dotted key is one of these keys, stands in one of these tables, or is a table that holds one."""
+    return any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in names)
