@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, read_text
+from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, is_sparse, read_text
 from goldspan.formats.grid import HEADER_WITHIN, find_header, header_names
 from goldspan.formats.table import Table, count
 from goldspan.schemas.errors import BadInput
@@ -30,6 +30,9 @@ def read_delimited(path: Path, columns: Columns) -> Table:
     if isinstance(header, str):
         raise BadInput(f"{path}, line {line}: {header}")
     names, body = header_names(header), records[start + 1 :]
+    widths = [len(fields) for _, fields in body if fields]
+    if is_sparse(len(names) * len(widths), sum(widths)):
+        raise BadInput(f"{path}, line {line}: {len(names):,} columns, which the rows lack. Delete the stray ones.")
     table = Table(str(path), place=lambda number: f"data row {number} (line {body[number - 1][0]})", flat=True)
     if any("".join(fields).strip() for _, fields in records[:start]):
         table.remarks.append(f"the header is on line {line}; the lines above it are left out.")

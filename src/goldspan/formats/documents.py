@@ -74,7 +74,7 @@ def _docx(path: Path) -> str:
 
 def _docx_blocks(parent: Any) -> Iterator[str]:
     """Paragraphs and table rows in order. The library's own list leaves out content controls and tracked insertions."""
-    for child in parent:
+    for child in filter(len, parent):
         tag = str(child.tag).rpartition("}")[2]
         if tag == "p":
             yield "".join(run.text for run in child.xpath(".//w:r[not(ancestor::w:del | ancestor::w:moveFrom)]"))

@@ -16,6 +16,12 @@ from goldspan.schemas.errors import BadInput
 MAX_FILE_BYTES = 2 * 2**30
 MAX_ROW_CHARS = 16 * 2**20
 MAX_DEPTH = 64
+# What a file may grow to: so many times its size, and so much more by compression or by repeating a value.
+MAX_GROWTH = 200
+MAX_INFLATED_BYTES = 4 * 2**20
+MAX_REPEATED_BYTES = 64 * 2**20
+MAX_EMPTY_CELLS = 2_000_000
+_CELLS_FOR_A_VALUE = 20
 
 TOO_LONG = f"longer than the limit of {MAX_ROW_CHARS:,} characters; keep long texts in the corpus"
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
@@ -28,6 +34,20 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 def check_size(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise BadInput(f"{path} holds {size / 2**30:.1f} GiB, over the limit of {MAX_FILE_BYTES >> 30} GiB. Split it.")
+
+
+def check_repeats(path: Path | str, size: int, unpacked: int, allowance: int = MAX_REPEATED_BYTES) -> None:
+    """Refuse a file of `size` bytes that unpacks to far more than real data does."""
+    if unpacked > MAX_GROWTH * size + allowance:
+        raise BadInput(
+            f"{path} unpacks to {unpacked / 2**20:,.0f} MiB or more, over the limit of {MAX_GROWTH} times its size. "
+            "Remove what it repeats, or save it as CSV, JSONL or text."
+        )
+
+
+def is_sparse(cells: int, filled: int, allowance: int = MAX_EMPTY_CELLS) -> bool:
+    """Whether a rectangle of cells is too large to hold for the few that are filled."""
+    return cells > _CELLS_FOR_A_VALUE * filled + allowance
 
 
 def read_bytes(path: Path) -> bytes:
@@ -44,7 +64,9 @@ def read_archive(path: Path) -> bytes:
     """The bytes of a file that may be a zip archive, for which the limit holds once it is unpacked."""
     data = read_bytes(path)
     with suppress(zipfile.BadZipFile):
-        check_size(path, sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()))
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        check_size(path, unpacked)
+        check_repeats(path, len(data), unpacked, MAX_INFLATED_BYTES)
     return data
 
 

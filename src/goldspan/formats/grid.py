@@ -1,6 +1,7 @@
 """The header of a sheet or a delimited file, which need not be its first row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 from goldspan.formats import cells
@@ -29,10 +30,13 @@ def find_header(rows: Sequence[Sequence[Any]], columns: Columns) -> tuple[int, i
     return best, most
 
 
-def header_names(header: Sequence[Any]) -> list[str]:
-    """A name for every column. A repeated name gets a number, and still counts as a rival of the first."""
+def header_names(header: Sequence[Any], places: Iterable[int] | None = None) -> list[str]:
+    """A name for every column. A repeated name gets a number, and still counts as a rival of the first.
+
+    `places` are the columns' indexes in the file, where some were left out.
+    """
     names: dict[str, None] = {}
-    for place, cell in enumerate(header, 1):
-        name = " ".join(cells.text(cell).split()) or f"column {place}"
-        names[f"{name} ({place})" if name in names else name] = None
+    for place, cell in zip(places or count(), header, strict=False):
+        name = " ".join(cells.text(cell).split()) or f"column {place + 1}"
+        names[f"{name} ({place + 1})" if name in names else name] = None
     return list(names)

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from goldspan.formats.delimited import read_delimited
-from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, check_size, parse_json, read_bytes, read_text
+from goldspan.formats.files import MAX_ROW_CHARS, TOO_LONG, check_repeats, check_size, parse_json, read_bytes, read_text
 from goldspan.formats.names import key, kind
 from goldspan.formats.table import Table, choose, some
 from goldspan.formats.workbook import read_workbook
@@ -17,11 +17,18 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec.columns import Columns
 
 _ASKING = ("question", "loose_question", "id")
+# About what Python needs to hold a value in a row.
+_VALUE_BYTES = 50
+_PARQUET_BATCH = 64
 
 
 def read(path: Path, columns: Columns) -> Any:
     """A `Table`, or for JSON and YAML the document, which may be one of several formats."""
-    return READERS.get(path.suffix.lower(), _unknown)(path, columns)
+    reader = READERS.get(path.suffix.lower(), _unknown)
+    found = reader(path, columns)
+    if columns.sheet and reader is not read_workbook and isinstance(found, Table):
+        found.remarks.append("has no sheets, so it is read without columns.sheet.")
+    return found
 
 
 def as_table(document: Any, name: str, columns: Columns) -> Table:
@@ -142,9 +149,18 @@ def _parquet(path: Path, _: Columns) -> Table:
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
-        check_size(path, sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups)))
-        return from_rows(file.read().to_pylist(maps_as_pydicts="lossy"), str(path))
+        data = read_bytes(path)
+        metadata = pq.read_metadata(pa.BufferReader(data))
+        groups = [metadata.row_group(n) for n in range(metadata.num_row_groups)]
+        chunks = [group.column(n) for group in groups for n in range(group.num_columns)]
+        check_size(path, unpacked := sum(chunk.total_uncompressed_size for chunk in chunks))
+        # A run of one value, or of one entry of a dictionary, takes no room in the file.
+        check_repeats(path, len(data), unpacked + _VALUE_BYTES * sum(chunk.num_values for chunk in chunks))
+        rows, unpacked = [], 0
+        for batch in pq.ParquetFile(pa.BufferReader(data)).iter_batches(_PARQUET_BATCH):
+            check_repeats(path, len(data), unpacked := unpacked + batch.nbytes)
+            rows += batch.to_pylist(maps_as_pydicts="lossy")
+        return from_rows(rows, str(path))
     except (pa.ArrowException, OSError) as error:
         raise BadInput(f"{path} cannot be read as Parquet: {error}") from None
 

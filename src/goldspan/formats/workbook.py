@@ -4,14 +4,18 @@ import io
 import re
 import warnings
 import zipfile
+import zlib
+from bisect import bisect_left, bisect_right
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 from goldspan.formats import cells
 from goldspan.formats.files import read_archive
 from goldspan.formats.grid import find_header, header_names
 from goldspan.formats.names import key, kind
+from goldspan.formats.sparse import Places, close_gaps
 from goldspan.formats.table import Table, choose, some
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec.columns import Columns
@@ -19,6 +23,8 @@ from goldspan.schemas.spec.columns import Columns
 # Built-in formats 0 and 49 are General and Text, and 14 to 22 are dates.
 _NUMBER_STYLE = re.compile(rb'<(?:\w+:)?xf [^>]*numFmtId="(?!(?:0|49|1[4-9]|2[0-2])")')
 _NUMBER_FORMAT = re.compile(r"([^#0]*)([#,]*0[0,]*|#[#,]*)(?:\.(0*)#*)?([^#0?/]*)")
+
+_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
 def read_workbook(path: Path, columns: Columns) -> Table:
@@ -28,13 +34,14 @@ def read_workbook(path: Path, columns: Columns) -> Table:
     if not data:
         return Table(str(path))
     try:
+        data, closed = close_gaps(path, data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if columns.sheet:
             names = [name for name in book.sheet_names if key(name) == key(columns.sheet)] or names
         merges = path.suffix.lower() != ".ods"
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in names}
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError, KeyError, ValueError, RuntimeError) as error:
         raise BadInput(f"{path} cannot be read as a workbook ({error}). Save its rows in a new one.") from None
     grids: dict[str, list[list[Any]]] = {
         name: found.to_python(skip_empty_area=False, preserve_errors=True)
@@ -47,15 +54,17 @@ def read_workbook(path: Path, columns: Columns) -> Table:
     asking = {name: grid for name, grid in grids.items() if any(_asks(cell, columns) for cell in grid[starts[name]])}
     sheet = choose(str(path), asking or grids, columns, "sheets")
     grid, start = grids[sheet], starts[sheet]
+    places = closed.get(book.sheet_names.index(sheet), Places())
     _apply_number_formats(data, sheet, grid)
-    _fill_down(grid, start, sheets[sheet].merged_cell_ranges if merges else [])
+    _fill_down(grid, start, sheets[sheet].merged_cell_ranges if merges else [], places)
     table = Table(str(path), flat=True)
     if len(grids) > 1:
         table.remarks.append(f"read the sheet {sheet!r}, and not {some([name for name in grids if name != sheet])}.")
     if not all(cells.empty(cell) for row in grid[:start] for cell in row):
-        table.remarks.append(f"the header is on row {start + 1}; the rows above it are left out.")
-    header = header_names(grid[start])
-    for number, row in enumerate(grid[start + 1 :], start + 2):
+        table.remarks.append(f"the header is on row {places.rows[start] + 1}; the rows above it are left out.")
+    header = header_names(grid[start], places.columns)
+    for place, row in zip(places.rows[start + 1 :], grid[start + 1 :], strict=False):
+        number = place + 1
         if CellError in map(type, row):
             table.blemish(number, "with a formula's error, such as #N/A, taken as an empty cell")
             row = ["" if isinstance(cell, CellError) else cell for cell in row]
@@ -70,10 +79,13 @@ def _asks(cell: Any, columns: Columns) -> bool:
     return isinstance(cell, str) and (kind(cell) == "question" or key(cell) == key(columns.input or "input"))
 
 
-def _fill_down(grid: list[list[Any]], header: int, merged: list[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+def _fill_down(grid: list[list[Any]], header: int, merged: list[_Range], places: Places) -> None:
     """A cell merged over several rows is stored in the first, and is meant for each that holds anything."""
-    for (top, column), (bottom, _) in merged:
-        for row in grid[top + 1 : bottom + 1] if top > header else ():
+    for (first, left), (last, _) in merged:
+        if first not in places.rows or left not in places.columns:
+            continue
+        top, column = bisect_left(places.rows, first), bisect_left(places.columns, left)
+        for row in grid[top + 1 : bisect_right(places.rows, last)] if top > header else ():
             if column < len(row) and not all(map(cells.empty, row)):
                 row[column] = grid[top][column]
 

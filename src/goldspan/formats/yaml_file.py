@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -12,6 +13,8 @@ from goldspan.schemas.errors import BadInput
 
 # An alias repeats a value at no cost in the file, and aliases of aliases multiply.
 MAX_ALIASED_VALUES = 1_000_000
+# A long text counts as one value for so many of its characters.
+_VALUE_CHARS = 64
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}|(-?(?:0|[1-9][0-9]*)\.[0-9]+)")
@@ -41,8 +44,8 @@ def parse_yaml(text: str, name: str) -> Any:
 
 
 def _value(node: Any, depth: int, budget: Iterator[int]) -> Any:
-    next(budget)
     value = node.value
+    next(islice(budget, len(value) // _VALUE_CHARS if isinstance(value, str) else 0, None))
     if isinstance(value, str):
         if node.style:
             return value
