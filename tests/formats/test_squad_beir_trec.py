@@ -2,6 +2,7 @@ import pytest
 from support.gold_files import notes, refusal, understood, write, write_json, write_jsonl
 
 from goldspan.formats import brings_corpus, load_golds
+from goldspan.schemas.spec.columns import Columns
 
 TEXT = "Paris is in France. France is in Europe."
 
@@ -101,3 +102,10 @@ def test_public_sets(data, name, golds, unanswerable, documents):
     goldset = load_golds(data / name)
     assert (len(goldset.golds), len(goldset.documents), goldset.lost) == (golds, documents, set())
     assert sum(not gold.answerable for gold in goldset.golds) == unanswerable
+
+
+def test_column_settings_that_a_format_has_no_use_for_are_named():
+    squad = {"data": [{"title": "T", "paragraphs": [{"context": "Text.", "qas": [{"id": "a", "question": "A?"}]}]}]}
+    columns = Columns(input="question", sheet="Two")
+    assert "without columns.input" in load_golds(write_json("g.json", squad), columns=columns).notes[0]
+    assert "without columns.sheet" in "".join(load_golds(write("g.csv", "question\nA?\n"), columns=columns).notes)

@@ -90,6 +90,52 @@ def test_a_bad_correction_is_refused_and_changes_nothing(project, input, form, m
     assert message in response.text
 
 
+def start(site, input):
+    """What the form that Run gives is started from, less the input."""
+    html = LexborHTMLParser(site.post("/review/ask", json={"input": input}).text)
+    asked = json.loads(html.css_first("#save").attributes["data-asked"])
+    return {key: value for key, value in asked.items() if key != "input"}
+
+
+@pytest.mark.parametrize("question", [shop.GOLDS[0]["input"], "New?"])
+def test_the_second_of_two_reviewers_is_shown_the_first_ones_gold_and_overwrites_nothing(project, question):
+    store, spec = project()
+    one, other = client(store, spec), client(store, spec)
+    first, second = start(one, question), start(other, question)
+    assert save(one, question, answers=["mine"], **first).status_code == 200
+    refused = save(other, question, answers=["theirs"], **second)
+    assert (refused.status_code, '"mine"' in refused.json()["message"]) == (409, True)
+    assert "theirs" not in spec.golds.read_text()
+    assert save(other, **refused.json()["asked"], answers=["theirs"]).status_code == 200
+    assert "mine" not in spec.golds.read_text()
+
+
+def test_a_gold_that_was_removed_meanwhile_is_not_brought_back(project):
+    site = client(*project())
+    asked = start(site, shop.GOLDS[0]["input"])
+    _, spec = project(shop.GOLDS[1:])
+    assert save(site, shop.GOLDS[0]["input"], answers=["a"], **asked).status_code == 409
+    assert rows(spec) == shop.GOLDS[1:]
+
+
+def test_a_mended_question_stays_on_its_row_when_rows_are_renumbered_under_the_form(tmp_path):
+    (path := tmp_path / "golds.csv").write_text("id,question,answer\n1,Wen?,Monday\n")
+    site = client(Store(tmp_path / "store"), Spec(golds=path, pipeline="support.shop:good"))
+    asked = start(site, "Wen?")
+    path.write_text("id,question,answer\n1,Who?,Ann\n2,Wen?,Monday\n")
+    assert "has this question already" in save(site, "Who?", answers=["Tuesday"], **asked).text
+    assert "and its question" in save(site, "When?", answers=["Tuesday"], **asked).text
+    found = [(gold.id, gold.input, gold.expected) for gold in load_golds(path).golds]
+    assert found == [("1", "Who?", "Ann"), ("2", "When?", "Tuesday")]
+
+
+def test_a_save_is_read_back_when_the_answers_come_from_another_key(project):
+    store, spec = project([{"id": "a", "input": "A?", "expected": "draft", "final": "old"}])
+    spec.columns.expected = "final"
+    save(client(store, spec), "A?", answers=["new"])
+    assert load_golds(spec.golds, columns=spec.columns).golds[0].expected == "new"
+
+
 def test_only_json_is_accepted(project):
     store, spec = project()
     body = json.dumps({"input": "Q?", "kind": "unanswerable"})

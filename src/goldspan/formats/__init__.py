@@ -1,10 +1,11 @@
 """Gold files, corpora and outputs files, as people already have them."""
 
 from goldspan.formats.audit import audit
+from goldspan.formats.edits import edits_path
 from goldspan.formats.export import export_golds
-from goldspan.formats.golds import brings_corpus, edits_path, load_golds
+from goldspan.formats.golds import brings_corpus, load_golds
 from goldspan.formats.outputs import OutputSet, load_outputs
-from goldspan.formats.save import save_gold
+from goldspan.formats.save import locked, save_gold
 
 __all__ = [
     "OutputSet",
@@ -14,5 +15,6 @@ __all__ = [
     "export_golds",
     "load_golds",
     "load_outputs",
+    "locked",
     "save_gold",
 ]

@@ -8,11 +8,12 @@ from typing import Any
 
 from goldspan.formats import readers, squad, trec
 from goldspan.formats.corpus import load_corpus, tidy
+from goldspan.formats.edits import Edits, edits_path
 from goldspan.formats.evidence import check_evidence
-from goldspan.formats.files import bulk, read_text
+from goldspan.formats.files import bulk
 from goldspan.formats.rows import golds_by_row
 from goldspan.formats.sources import Sources
-from goldspan.formats.table import Table, count
+from goldspan.formats.table import Table
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Document, Gold, GoldSet
 from goldspan.schemas.spec.columns import Columns
@@ -37,7 +38,7 @@ def load_golds(source: Path | Iterable[Any], *, corpus: Path | None = None, colu
 @bulk()
 def load(source: Path | Iterable[Any], corpus: Path | None, columns: Columns) -> Loaded:
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    table, bundled, columns = _read(path, columns) if path else (_in_memory(source, columns), None, columns)
+    table, bundled, columns = read_source(path, columns) if path else (_in_memory(source, columns), None, columns)
     documents, notes = list[Document](), list[str]()
     if found := corpus or bundled:
         skip = [path, edits_path(path)] if path else []
@@ -48,7 +49,8 @@ def load(source: Path | Iterable[Any], corpus: Path | None, columns: Columns) ->
     if corpus and isinstance(bundled, list):
         _rehome(goldset)
     if path and edits_path(path).exists():
-        _apply_edits(goldset, edits_path(path))
+        edits = Edits(path, table, by_row)
+        goldset.golds, goldset.notes = edits.golds, goldset.notes + edits.notes
     if not goldset.golds:
         raise BadInput(f"{table.name} holds no golds. Add a row with a question.")
     if documents:
@@ -64,24 +66,25 @@ def brings_corpus(path: Path) -> bool:
     return squad.is_squad(document) or _is_llamaindex(document)
 
 
-def edits_path(path: Path) -> Path:
-    """Where changes are kept for a gold file that is not in our format."""
-    path = path.resolve()
-    return path.parent / f"{path.name}.edits.jsonl"
-
-
-def _read(path: Path, columns: Columns) -> tuple[Table, Path | list[Document] | None, Columns]:
+def read_source(path: Path, columns: Columns) -> tuple[Table, Path | list[Document] | None, Columns]:
     """The rows, the corpus that comes with them, and the settings that apply: none, for a format with fixed keys."""
     if path.is_dir() or trec.is_qrels(path):
         qrels = trec.find_qrels(path) if path.is_dir() else path
         corpus = trec.beir_folder(qrels) / "corpus.jsonl"
-        return trec.read_qrels(qrels), corpus if corpus.exists() else None, Columns()
+        return _with_fixed_keys(trec.read_qrels(qrels), columns), corpus if corpus.exists() else None, Columns()
     document = readers.read(path, columns)
     if squad.is_squad(document):
-        return *squad.read_squad(document, str(path)), Columns()
+        table, paragraphs = squad.read_squad(document, str(path))
+        return _with_fixed_keys(table, columns), paragraphs, Columns()
     texts = document.pop("corpus") if _is_llamaindex(document) else {}
     documents = [Document(str(id), text) for id, text in texts.items() if isinstance(text, str)]
     return readers.as_table(document, str(path), columns), documents or None, columns
+
+
+def _with_fixed_keys(table: Table, columns: Columns) -> Table:
+    if names := columns.model_dump(exclude_none=True, exclude={"answer", "retrieved", "retrieved_docs"}):
+        table.remarks.append(f"its format has fixed keys, so it is read without columns.{', columns.'.join(names)}.")
+    return table
 
 
 def _is_llamaindex(document: Any) -> bool:
@@ -109,10 +112,3 @@ def _rehome(goldset: GoldSet) -> None:
         for piece in gold.evidence:
             if piece.doc and piece.quote and not known.candidates(piece.doc):
                 piece.doc = piece.start = None
-
-
-def _apply_edits(goldset: GoldSet, path: Path) -> None:
-    table = readers.json_lines(read_text(path), str(path))
-    edits = {gold.id: gold for gold in golds_by_row(table, Columns()).values()}
-    goldset.notes += [*table.close(), f"{path.name}: took {count(len(edits), 'gold')} added or corrected in review."]
-    goldset.golds = list(({gold.id: gold for gold in goldset.golds} | edits).values())

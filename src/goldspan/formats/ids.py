@@ -1,7 +1,8 @@
 """Stable ids."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from hashlib import sha256
+from itertools import count
 from unicodedata import normalize
 
 import orjson
@@ -14,6 +15,12 @@ def input_id(value: str | Fields) -> str:
     """Spacing, and how accents are encoded, change when a file is saved elsewhere, and so do not count."""
     text = value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
     return sha256(normalize("NFC", " ".join(text.split())).encode(errors="replace")).hexdigest()[:16]
+
+
+def free_id(value: str | Fields, taken: Container[str]) -> str:
+    """The id for a new gold with this input."""
+    stem = input_id(value)
+    return next(id for n in count(1) if (id := stem if n == 1 else f"{stem}-{n}") not in taken)
 
 
 class Ids:

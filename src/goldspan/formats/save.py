@@ -3,6 +3,8 @@
 import os
 import shutil
 from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,10 @@ import orjson
 
 from goldspan.formats import cells
 from goldspan.formats.columns import GOLD_KEYS, column_names, is_native
-from goldspan.formats.files import read_bytes, read_text
-from goldspan.formats.golds import edits_path
-from goldspan.formats.readers import from_rows, json_lines
+from goldspan.formats.edits import ROW_KEY, Edits, edits_path
+from goldspan.formats.files import read_bytes
+from goldspan.formats.golds import read_source
+from goldspan.formats.readers import from_rows
 from goldspan.formats.rows import golds_by_row
 from goldspan.formats.table import Row, Table
 from goldspan.schemas.errors import BadInput
@@ -26,26 +29,44 @@ def gold_row(gold: Gold) -> Row:
     return {"id": gold.id, "input": gold.input, "expected": gold.expected} | row
 
 
-def save_gold(path: Path, gold: Gold) -> Path:
-    """Add the gold, or replace the row with its id, and return the file written.
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other threads and processes from saving to this gold file. A thread may take the lock twice."""
+    from filelock import FileLock
+
+    path = path.resolve()
+    try:
+        with FileLock(path.parent / f".{path.name}.lock", is_singleton=True):
+            yield
+    except OSError as error:
+        raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def save_gold(path: Path, gold: Gold, *, columns: Columns | None = None) -> Path:
+    """Add the gold, or replace the one with its id, and return the file written.
 
     A gold file that is not our JSONL is left alone: the gold goes to a file beside it, which `load_golds` reads too.
     """
-    from filelock import FileLock
-
-    new = from_rows([gold_row(gold)], "The gold")
+    row = gold_row(gold)
+    new = from_rows([row], "The gold")
     golds_by_row(new, Columns())
     new.close()
-    path = path.resolve()
-    try:
-        with FileLock(path.parent / f".{path.name}.lock"):
-            table = _ours(path)
-            if table is None or edits_path(path).exists():
-                path = edits_path(path)
-                table = _lines(path)
-            replace(path, _with_gold(read_bytes(path) if path.exists() else b"", table, gold))
-    except OSError as error:
-        raise BadInput(f"{path} cannot be written: {error.strerror}.") from None
+    path, columns = path.resolve(), columns or Columns()
+    with locked(path):
+        if path.suffix.lower() == ".jsonl" and not path.exists():
+            table = Table(str(path))
+        else:
+            table, _, columns = read_source(path, columns)
+        by_row = golds_by_row(table, columns)
+        table.close()
+        if _is_ours(path, table) and not edits_path(path).exists():
+            line = next((number for number, found in by_row.items() if found.id == gold.id), None)
+        else:
+            edits = Edits(path, table, by_row)
+            path, table, line = edits.path, edits.file, edits.lines.get(gold.id)
+            row[ROW_KEY] = edits.row_digests(gold.id)
+        row = with_scaffolding(table.rows[line], row) if line else row
+        replace(path, _with_line(read_bytes(path) if path.exists() else b"", line, orjson.dumps(cells.plain(row))))
     return path
 
 
@@ -64,30 +85,26 @@ def replace(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _lines(path: Path) -> Table:
-    return json_lines(read_text(path) if path.exists() else "", str(path))
-
-
-def _ours(path: Path) -> Table | None:
+def _is_ours(path: Path, table: Table) -> bool:
+    """Whether the file has a gold on each line, under our keys, so that a line written to it is read back the same."""
     if path.suffix.lower() != ".jsonl":
-        return None
-    table = _lines(path)
-    return table if is_native(table, column_names(table)) or not (table.rows or table.faults) else None
+        return False
+    if not table.rows:
+        return True
+    on_lines = table.place(1) == "line 1"
+    return on_lines and is_native(table, column_names(table)) and all(k == v for k, v in table.taken.items())
 
 
-def _with_gold(data: bytes, table: Table, gold: Gold) -> bytes:
-    old = dict(table.rows)
-    number = next((number for number, found in golds_by_row(table, Columns()).items() if found.id == gold.id), None)
-    table.close()
+def _with_line(data: bytes, number: int | None, line: bytes) -> bytes:
     bom = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
     lines = data.removeprefix(bom).splitlines(keepends=True)
     end = b"\r\n" if b"\r\n" in data else b"\n"
     if number is None:
         if lines and not lines[-1].endswith((b"\n", b"\r")):
             lines[-1] += end
-        lines.append(orjson.dumps(gold_row(gold)) + end)
+        lines.append(line + end)
     else:
-        lines[number - 1] = orjson.dumps(cells.plain(with_scaffolding(old[number], gold_row(gold)))) + end
+        lines[number - 1] = line + end
     return bom + b"".join(lines)
 
 
@@ -98,7 +115,7 @@ def with_scaffolding(old: Row, new: Row) -> Row:
     for piece in new.get("evidence", []):
         same = next((p for p in before if all(p.get(name) == piece.get(name) for name in ("doc", "quote"))), {})
         piece.update({name: value for name, value in same.items() if name not in ("doc", "quote", "grade", "start")})
-    return new | {name: value for name, value in old.items() if name not in GOLD_KEYS}
+    return new | {name: value for name, value in old.items() if name not in (*GOLD_KEYS, *new)}
 
 
 def _with_underscored(old: Any, new: Any) -> Any:

@@ -3,14 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
 from typing import Any, Literal
 
 import orjson
 from pydantic import BaseModel
 
 from goldspan import formats
-from goldspan.formats.ids import input_id
+from goldspan.formats.ids import free_id, input_id
 from goldspan.metrics import abstains
 from goldspan.metrics.fields import as_fields
 from goldspan.schemas.errors import BadInput
@@ -31,6 +30,30 @@ class Question(BaseModel):
     gold: str = ""
 
 
+class Asked(Question):
+    """What a form was started from: the input `before` any mending, and its gold's `version`, empty for a new one.
+
+    A save without a version replaces whatever gold has its input.
+    """
+
+    before: str | None = None
+    version: str | None = None
+
+
+class Outcome(BaseModel):
+    """The reply to a save. The form's next save starts from `asked`."""
+
+    message: str
+    asked: Asked
+
+
+class Conflict(Exception):
+    """Someone else has changed the gold since the form was started."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
 class Entry(BaseModel):
     """A field in the form. A `typed` value was not a text, and is edited as JSON."""
 
@@ -46,7 +69,7 @@ class Pick(BaseModel):
     quote: str | None = None
 
 
-class Correction(Question):
+class Correction(Asked):
     kind: Literal["text", "fields", "unanswerable", "none"]
     answers: list[str] = []
     fields: list[Entry] = []
@@ -58,7 +81,7 @@ class Desk:
     def __init__(self, spec: Spec, store: Store) -> None:
         self._spec, self._store = spec, store
         self._asker: Asker | None = None
-        self._asking, self._saving = threading.Lock(), threading.Lock()
+        self._asking = threading.Lock()
 
     @property
     def refusal(self) -> str | None:
@@ -73,7 +96,9 @@ class Desk:
     def golds(self) -> list[Gold]:
         """As the file holds them now."""
         spec = self._spec
-        if not spec.golds or not spec.golds.exists() or (spec.golds.is_file() and not spec.golds.stat().st_size):
+        if not spec.golds or not spec.golds.exists():
+            return []
+        if spec.golds.is_file() and not spec.golds.stat().st_size and not formats.edits_path(spec.golds).exists():
             return []
         return formats.load_golds(spec.golds, corpus=spec.corpus, columns=spec.columns).golds
 
@@ -82,7 +107,7 @@ class Desk:
         if self._spec.outputs:
             raise BadInput("This spec scores a file of outputs, so there is no pipeline to ask. Give --pipeline.")
         golds = self.golds()
-        gold, known = _gold_for(question, golds)
+        gold, known = _gold_for(question.input, question.gold, golds)
         with self._asking:
             self._asker = self._asker or Asker(self._spec, self._store)
             result, spans = self._asker.ask(gold.input, "review")
@@ -98,23 +123,57 @@ class Desk:
             "gold": gold,
             "known": known,
             "side": side,
-            "asked": Question(input=question.input, gold=gold.id).model_dump_json(),
+            "asked": _asked(question.input, gold, known).model_dump_json(),
             "kind": kind if answerable else "unanswerable",
             "answers": [draft] if isinstance(draft, str) else draft if isinstance(draft, list) else [""],
             "entries": list(_entries(draft)) if isinstance(draft, dict) else [],
         }
 
-    def save(self, correction: Correction) -> str:
-        """Returns what was done."""
-        if self.refusal or not self._spec.golds:
+    def save(self, correction: Correction) -> Outcome:
+        """Write the correction to the gold file, unless its gold was changed since the form was started."""
+        path = self._spec.golds
+        if self.refusal or not path:
             raise BadInput(self.refusal)
-        with self._saving:
-            gold, known = _gold_for(correction, self.golds())
+        with formats.locked(path):
+            golds = self.golds()
+            # A form for a new gold has no earlier question to look for.
+            before = correction.before if correction.version and correction.before else correction.input
+            gold, known = _gold_for(before, correction.gold, golds, correction.version)
+            if correction.version not in (None, (now := _asked(before, gold, known)).version):
+                raise Conflict(Outcome(message=_conflict(gold, known), asked=now))
+            mended, taken = _gold_for(correction.input, gold.id, golds)
+            if taken and mended is not gold:
+                raise BadInput(f"Not saved: the gold {mended.id} has this question already. Run it to review that one.")
+            gold.input = mended.input
             gold.expected, gold.answerable = _expected(correction, gold), correction.kind != "unanswerable"
             gold.evidence = _evidence(correction.picks) if gold.answerable else []
             gold.tags = list(dict.fromkeys(tag.strip() for tag in correction.tags if tag.strip()))
-            path = formats.save_gold(self._spec.golds, gold)
-        return f"{'Updated' if known else 'Added'} the gold {gold.id} in {path.name}. The next run will use it."
+            written = formats.save_gold(path, gold, columns=self._spec.columns)
+            # Reading tidies a gold, and the next save is checked against what is read.
+            saved, _ = _gold_for(correction.input, gold.id, self.golds())
+        done = f"{'Updated' if known else 'Added'} the gold {saved.id}{' and its question' * (known and not taken)}"
+        message = f"{done} in {written.name}. The next run will use it."
+        return Outcome(message=message, asked=_asked(correction.input, saved, True))
+
+
+def _asked(input: str, gold: Gold, known: bool) -> Asked:
+    return Asked(input=input, gold=gold.id, before=input, version=_version(gold) if known else "")
+
+
+def _version(gold: Gold) -> str:
+    """A digest of all that the form shows. The id is left out, since rows may be renumbered."""
+    return input_id(gold.model_dump(exclude={"id"}))
+
+
+def _conflict(gold: Gold, known: bool) -> str:
+    if not known:
+        return "Not saved: since you pressed Run, this gold was removed, or its question was changed."
+    answer = orjson.dumps(gold.expected).decode() if gold.answerable else "unanswerable"
+    evidence = "; ".join(piece.quote or piece.doc or "" for piece in gold.evidence)
+    return (
+        f"Not saved: it would overwrite a version of the gold {gold.id} that you have not seen:\n"
+        f"Answer: {answer}\nEvidence: {evidence or 'none'}\nTags: {', '.join(gold.tags) or 'none'}"
+    )
 
 
 def _plain(text: str) -> str:
@@ -122,20 +181,18 @@ def _plain(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def _gold_for(question: Question, golds: list[Gold]) -> tuple[Gold, bool]:
-    """The gold that has this input, or a new one; and which of the two it is."""
-    input: str | Fields = _plain(question.input)
+def _gold_for(text: str, id: str, golds: list[Gold], version: str | None = None) -> tuple[Gold, bool]:
+    """The gold that has this input, or a new one; and which of the two it is. The version and the id break a tie."""
+    input: str | Fields = _plain(text)
     if not input:
         raise BadInput("The input is empty.")
     if not golds or any(isinstance(gold.input, dict) for gold in golds):
         with suppress(orjson.JSONDecodeError):
-            input = parsed if isinstance(parsed := orjson.loads(question.input), dict) else input
+            input = parsed if isinstance(parsed := orjson.loads(text), dict) else input
     same = [gold for gold in golds if (_plain(gold.input) if isinstance(gold.input, str) else gold.input) == input]
     if same:
-        return next((gold for gold in same if gold.id == question.gold), same[0]), True
-    taken, stem = {gold.id for gold in golds}, input_id(input)
-    ids = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
-    return Gold(id=next(id for id in ids if id not in taken), input=input), False
+        return max(same, key=lambda gold: (_version(gold) == version, gold.id == id)), True
+    return Gold(id=free_id(input, {gold.id for gold in golds}), input=input), False
 
 
 def _entries(fields: Fields) -> Iterator[Entry]:

@@ -20,7 +20,7 @@ from goldspan.web.pages import traces
 from goldspan.web.pages.detail import details
 from goldspan.web.pages.overview import leading, overview
 from goldspan.web.pages.render import policy, render
-from goldspan.web.pages.review import Correction, Desk, Question
+from goldspan.web.pages.review import Conflict, Correction, Desk, Question
 from goldspan.web.pages.waterfall import waterfall
 
 _RUNS_ON_A_PAGE = 50
@@ -28,6 +28,10 @@ _RUNS_TO_COMPARE = 100
 _LARGEST_FORM = 16 * 2**20
 
 _Form = TypeVar("_Form", bound=BaseModel)
+
+
+class _JsonText(Response):
+    media_type = "application/json"
 
 
 class Site:
@@ -43,7 +47,7 @@ class Site:
             _get("/traces/{trace}", self._trace),
             _get("/review", self._review),
             _post("/review/ask", Question, self._ask, HTMLResponse),
-            _post("/review/save", Correction, self._desk.save, PlainTextResponse),
+            _post("/review/save", Correction, self._save, _JsonText),
         ]
 
     def _runs(self, request: Request) -> str:
@@ -99,6 +103,9 @@ class Site:
     def _ask(self, question: Question) -> str:
         return render("correction", live=True, refusal=self._desk.refusal, **self._desk.ask(question))
 
+    def _save(self, correction: Correction) -> str:
+        return self._desk.save(correction).model_dump_json()
+
 
 def _page(request: Request) -> int:
     text = request.query_params.get("page", "")
@@ -139,6 +146,8 @@ def _post(path: str, model: type[_Form], act: Callable[[_Form], str], kind: type
                 return _respond(PlainTextResponse, f"The input is over {_LARGEST_FORM >> 20} MB.", 413)
         try:
             return _respond(kind, await run_in_threadpool(act, model.model_validate_json(body)))
+        except Conflict as conflict:
+            return _respond(_JsonText, conflict.outcome.model_dump_json(), 409)
         except ValidationError as error:
             fault = error.errors()[0]
             return _respond(PlainTextResponse, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.".lstrip(": "), 400)

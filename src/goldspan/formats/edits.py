@@ -1,0 +1,171 @@
+"""The corrections that are kept beside a gold file that is not ours to rewrite.
+
+A correction finds its row by the question, since ids change when rows are renumbered. Under `_row` it holds a digest
+of each part of that row as it stood, so that a part which was changed in the file afterwards is taken from the file.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from goldspan.formats import cells
+from goldspan.formats.files import read_text
+from goldspan.formats.ids import free_id, input_id
+from goldspan.formats.readers import json_lines
+from goldspan.formats.rows import golds_by_row
+from goldspan.formats.table import Table, count, some
+from goldspan.schemas.records import Gold
+from goldspan.schemas.spec.columns import Columns
+
+ROW_KEY = "_row"
+
+Digests = dict[str, str]
+
+_PARTS = {"answer": ("expected", "answerable"), "evidence": ("evidence",), "tags": ("tags",)}
+_REPORTS = {
+    "ambiguous": "left out {places}, since another line, or more than one row of {file}, has the same question.",
+    "gone": "left out {places}, since {file} lacks the question. Delete the line, and review the row if reworded.",
+    "unrecorded": "overrides the answer of {places} in {file}, even if it was changed there since. "
+    "Save each again in review to let later changes win, or delete its line.",
+    **{part: f"{{file}} changed after the review, and wins for the {part} of {{places}}." for part in _PARTS},
+}
+
+
+@dataclass(slots=True)
+class Edit:
+    """One line. `was` is empty for a gold that was added, and None if the line does not record its row."""
+
+    line: int
+    gold: Gold
+    was: Digests | None
+
+    @property
+    def question(self) -> str:
+        return (self.was or {}).get("question") or input_id(self.gold.input)
+
+
+def edits_path(path: Path) -> Path:
+    """Where changes are kept for a gold file that is not in our format."""
+    path = path.resolve()
+    return path.parent / f"{path.name}.edits.jsonl"
+
+
+class Edits:
+    """The corrections of the gold file at `path`, matched to its rows.
+
+    `golds` is the corrected set, and `lines` gives the line of each gold that has a correction, by its id.
+    """
+
+    def __init__(self, path: Path, table: Table, by_row: dict[int, Gold]) -> None:
+        self._table, self._by_row = table, by_row
+        self.path = edits_path(path)
+        self.file = json_lines(read_text(self.path) if self.path.exists() else "", str(self.path))
+        self._reports: dict[str, list[str]] = defaultdict(list)
+        self.lines: dict[str, int] = {}
+        edits = self._read()
+        self.notes = self.file.close()
+        self.golds = self._apply(edits)
+        self.notes.append(f"{self.path.name}: took {count(len(self.lines), 'gold')} added or corrected in review.")
+        for report, places in self._reports.items():
+            self.notes.append(f"{self.path.name}: {_REPORTS[report].format(file=path.name, places=some(places))}")
+
+    def row_digests(self, id: str) -> Digests:
+        """What a correction of this gold records of its row; nothing, if the file has no such row."""
+        return next((self._digests(number) for number, gold in self._by_row.items() if gold.id == id), {})
+
+    def _read(self) -> list[Edit]:
+        # After a renumbering, two lines may rightly hold one id.
+        rows = self.file.rows
+        unnamed = Table(self.file.name, {n: row | {"id": None} for n, row in rows.items()}, self.file.place)
+        unnamed.faults = self.file.faults
+        edits = []
+        for line, gold in golds_by_row(unnamed, Columns()).items():
+            id, was = rows[line].get("id"), rows[line].get(ROW_KEY)
+            gold.id = (cells.text(id) if isinstance(id, str | int) else "") or gold.id
+            edits.append(Edit(line, gold, was if isinstance(was, dict) else None))
+        return edits
+
+    def _apply(self, edits: list[Edit]) -> list[Gold]:
+        questions = {number: input_id(gold.input) for number, gold in self._by_row.items()}
+        matched = self._match(edits, questions)
+        golds = {gold.id: gold for gold in self._by_row.values()}
+        for number, edit in sorted(matched.items()):
+            gold = self._corrected(number, edit)
+            golds[gold.id], self.lines[gold.id] = gold, edit.line
+        used, asked = set(self.lines.values()), set(questions.values())
+        for edit in (edit for edit in edits if edit.line not in used):
+            place = f"line {edit.line} ({edit.gold.id})"
+            if edit.question in asked:
+                self._reports["ambiguous"].append(place)
+            elif edit.was or (edit.was is None and edit.gold.id in golds):
+                self._reports["gone"].append(place)
+            else:
+                id = edit.gold.id = free_id(edit.gold.input, golds) if edit.gold.id in golds else edit.gold.id
+                golds[id], self.lines[id] = edit.gold, edit.line
+        return list(golds.values())
+
+    def _match(self, edits: list[Edit], questions: dict[int, str]) -> dict[int, Edit]:
+        """The correction of each row. Rows with one question are told apart by their content, then by their id."""
+        asking = defaultdict(list)
+        for number, question in questions.items():
+            asking[question].append(number)
+
+        def has_content(edit: Edit, number: int) -> bool:
+            return bool(edit.was) and edit.was == self._digests(number)
+
+        def has_id(edit: Edit, number: int) -> bool:
+            return edit.gold.id == self._by_row[number].id
+
+        tests: list[Callable[[Edit, int], bool]] = [
+            lambda edit, number: has_id(edit, number) and has_content(edit, number),
+            has_content,
+            has_id,
+            lambda edit, number: len(asking[questions[number]]) == 1,
+        ]
+        matched: dict[int, Edit] = {}
+        waiting = {edit.line: edit for edit in reversed(edits)}
+        for test in tests:
+            for edit in list(waiting.values()):
+                # A question that was mended in review may since have been mended in the file too.
+                numbers = asking.get(edit.question) or asking.get(input_id(edit.gold.input), [])
+                if free := [number for number in numbers if number not in matched and test(edit, number)]:
+                    matched[free[0]] = waiting.pop(edit.line)
+        return matched
+
+    def _corrected(self, number: int, edit: Edit) -> Gold:
+        row = self._by_row[number]
+        gold = edit.gold.model_copy(update={"id": row.id})
+        if edit.was is None:
+            if _values(gold, "answer") != _values(row, "answer"):
+                self._reports["unrecorded"].append(row.id)
+            return gold
+        for part in self._changed(number, edit.was):
+            # Marking a gold unanswerable dropped its evidence, which an answer needs again.
+            for taken in [part, "evidence"] if part == "answer" and not gold.answerable else [part]:
+                if _values(gold, taken) != _values(row, taken):
+                    gold = gold.model_copy(update=_values(row, taken))
+                    self._reports[taken].append(row.id)
+        return gold
+
+    def _changed(self, number: int, was: Digests) -> Iterator[str]:
+        """The parts of the row that were changed since, or for a gold that review added, filled in since."""
+        now, row = self._digests(number), self._by_row[number]
+        blank = Gold(id="", input="")
+        for part in _PARTS:
+            if was.get(part) != now[part] if was else _values(row, part) != _values(blank, part):
+                yield part
+
+    def _digests(self, number: int) -> Digests:
+        gold, row, taken = self._by_row[number], self._table.rows[number], self._table.taken
+        # The cells, because the evidence that is read from them depends on the corpus.
+        found = [row.get(taken[part]) for part in ("evidence", "source") if part in taken]
+        evidence = [cell.split() if isinstance(cell, str) else cell for cell in found if not cells.empty(cell)]
+        parts = {"answer": _values(gold, "answer"), "evidence": evidence, "tags": gold.tags}
+        digests = {part: input_id(json.dumps(value, default=str)) for part, value in parts.items()}
+        return {"question": input_id(gold.input), **digests}
+
+
+def _values(gold: Gold, part: str) -> dict[str, object]:
+    return {name: getattr(gold, name) for name in _PARTS[part]}
