@@ -78,6 +78,13 @@ def test_an_added_gold_neither_hides_nor_doubles_a_later_row(row, after):
     assert all(gold.endswith(end) for gold, end in zip(golds()[1:], after, strict=True))
 
 
+def test_the_old_wording_of_a_mended_question_can_be_added_as_a_gold():
+    sheet("A?|a|")
+    correct("1", input="B?")
+    save_gold(PATH, Gold(id="new", input="A?", expected="n"))
+    assert golds() == ["1|B?|a|", "new|A?|n|"]
+
+
 def test_another_corpus_is_no_change_to_the_row():
     write_csv(PATH, ["id", "question", "answer", "source"], [1, "A?", "a", "Return policy"])
     write("docs/return_policy.md", "Free for thirty days.")

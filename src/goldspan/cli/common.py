@@ -26,7 +26,9 @@ def _warn_of_unread(context: typer.Context, sets: list[str] | None) -> list[str]
     return sets
 
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and all else on stderr.")]
+JsonFlag = Annotated[
+    bool, typer.Option("--json", help="Print one JSON document, also for an error, and all else on stderr.")
+]
 StoreOption = Annotated[
     Path | None, typer.Option("--store", help="The store. Default: GOLDSPAN_STORE, or .goldspan beside the spec.")
 ]

@@ -94,10 +94,13 @@ class Edits:
         for number, edit in sorted(matched.items()):
             gold = self._corrected(number, edit)
             golds[gold.id], self.lines[gold.id] = gold, edit.line
-        used, asked = set(self.lines.values()), set(questions.values())
+        used = set(self.lines.values())
+        # A question that review has mended is free for an added gold.
+        mended = {number: input_id(edit.gold.input) for number, edit in matched.items()}
+        in_file, in_golds = set(questions.values()), set((questions | mended).values())
         for edit in (edit for edit in edits if edit.line not in used):
             place = f"line {edit.line} ({edit.gold.id})"
-            if edit.question in asked:
+            if edit.question in (in_file if edit.was else in_golds):
                 self._reports["ambiguous"].append(place)
             elif edit.was or (edit.was is None and edit.gold.id in golds):
                 self._reports["gone"].append(place)

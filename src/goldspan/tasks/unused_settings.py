@@ -33,12 +33,13 @@ _RULES: list[_Rule] = [
 ]
 
 # What each command that evaluates nothing reads of the spec.
-_ASKING = ("root", "golds", "corpus", "columns", "pipeline", "retrieval", "generation", "service", "run.timeout")
+_CALLING = ("run.timeout", "run.concurrency")
+_ASKING = ("root", "golds", "corpus", "columns", "pipeline", "retrieval", "generation", "service", *_CALLING)
 _GOLDS = ("golds", "corpus", "columns")
 _READS = {
     "ask": (*_ASKING, "push"),
     "serve": (*_ASKING, "outputs"),
-    "calibrate": ("root", "score", "retrieval.language", "run.concurrency", "run.timeout", "run.max_cost"),
+    "calibrate": ("root", "score", "retrieval.language", "run.max_cost", *_CALLING),
     "check": _GOLDS,
     "export": _GOLDS,
     "compare": ("root", "gate"),

@@ -150,7 +150,9 @@ class Desk:
             gold.tags = list(dict.fromkeys(tag.strip() for tag in correction.tags if tag.strip()))
             written = formats.save_gold(path, gold, columns=self._spec.columns)
             # Reading tidies a gold, and the next save is checked against what is read.
-            saved, _ = _gold_for(correction.input, gold.id, self.golds())
+            saved, found = _gold_for(correction.input, gold.id, self.golds())
+        if not found:
+            raise BadInput(f"The gold was written to {written.name}, but is not read back. See `goldspan golds check`.")
         done = f"{'Updated' if known else 'Added'} the gold {saved.id}{' and its question' * (known and not taken)}"
         message = f"{done} in {written.name}. The next run will use it."
         return Outcome(message=message, asked=_asked(correction.input, saved, True))
