@@ -14,7 +14,9 @@ from pydantic import BaseModel
 from support.traces import rows, traced
 
 import goldspan
-from goldspan.schemas.values import conceal
+from goldspan.schemas.secrets import Redactor
+from goldspan.schemas.values import encode
+from goldspan.store.rows import span_of, span_rows
 from goldspan.tracing.documents import encode_documents
 
 SECRET = "hunter2-0123456789"
@@ -113,11 +115,11 @@ def test_keys_and_reprs_reach_no_span():
         goldspan.current_span().set_attribute("http.request.header.x-api-key", [SECRET])
         return "ok"
 
-    item = traced(pipeline)
-    assert SECRET not in repr(item.spans)
-    assert json.loads(item.spans[1].input) == {"question": "question", "api_key": "[redacted]"}
-    assert '"max_tokens":5' in item.spans[3].input
-    assert '"Accept":"text"' in item.spans[3].input
+    spans = [span_of(row) for row in span_rows(traced(pipeline).spans)]
+    assert SECRET not in repr(spans)
+    assert json.loads(spans[1].input) == {"question": "question", "api_key": "[redacted]"}
+    assert '"max_tokens":5' in spans[3].input
+    assert '"Accept":"text"' in spans[3].input
 
 
 def test_outside_a_run_the_function_is_only_called():
@@ -133,6 +135,7 @@ import os, sys, threading
 sys.addaudithook(lambda event, args: event.startswith("socket.") and os._exit(9))
 before = dict(os.environ), threading.Thread.start, list(sys.meta_path)
 import goldspan
+from goldspan.store.rows import span_of, span_rows
 assert goldspan.observe(type="llm")(len)("ab") == 2
 from opentelemetry import trace
 assert isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
@@ -214,5 +217,5 @@ ANYTHING = st.recursive(
 
 @given(ANYTHING)
 def test_any_value_can_be_stored(value):
-    for text in filter(None, (conceal(value), encode_documents(value))):
+    for text in filter(None, (Redactor().text(encode(value) or ""), encode_documents(value))):
         assert text.encode().decode() == text

@@ -10,6 +10,7 @@ from support.traces import traced
 
 import goldspan
 from goldspan.rag.openai_api import OpenAIModel
+from goldspan.store.rows import span_rows
 from goldspan.tracing.prices import cost_usd
 
 ASK = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "how long"}]}
@@ -121,4 +122,4 @@ def test_a_refused_call_is_a_failed_span_without_the_key(client, model, monkeypa
     model.use(monkeypatch).script(Fault(401, "Incorrect API key provided: sk-test-key."))
     item = traced(lambda question: client.chat.completions.create(**ASK), "error")
     assert [(span.span_type, span.status) for span in item.spans[1:]] == [("llm", "error")]
-    assert "sk-test-key" not in repr(item.spans)
+    assert "sk-test-key" not in repr(span_rows(item.spans))

@@ -17,6 +17,7 @@ from support.traces import rows
 
 from goldspan.schemas import tables
 from goldspan.schemas.errors import BadInput
+from goldspan.schemas.secrets import redact_spans
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store, segments
 from goldspan.store.rows import span_row
@@ -127,6 +128,7 @@ def test_spans_that_cannot_be_written_are_not_acknowledged(tmp_path):
     store = Store(tmp_path / "store")
     with TestClient(create_app(store, Spec()), "http://localhost") as client:
         (store.path / "segments").rename(tmp_path / "elsewhere")
+        (store.path / "segments").touch()
         assert client.post("/v1/traces", content=export(), headers=JSON).status_code == 503
 
 
@@ -150,12 +152,12 @@ def test_spans_that_cannot_be_written_are_not_acknowledged(tmp_path):
                 "langfuse.observation.cost_details": '{"input": 0.25, "output": 0.5}',
                 "langfuse.observation.input": '{"kwargs": {"api_key": "k"}}',
             },
-            {"span_type": "llm", "input_tokens": 5, "cost_usd": 0.75, "input": '{"kwargs":{"api_key":"[redacted]"}}'},
+            {"span_type": "llm", "input_tokens": 5, "cost_usd": 0.75, "input": '{"kwargs": {"api_key": "[redacted]"}}'},
         ),
     ],
 )
 def test_each_convention_is_read(attributes, expected):
-    [span] = otlp.read_json(export(attributes=attributes))
+    [span] = redact_spans(otlp.read_json(export(attributes=attributes)))
     assert {key: getattr(span, key) for key in expected} == expected
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from goldspan.cli.common import JsonFlag, StoreOption, emit, open_store, out
+from goldspan.sinks import pending
 from goldspan.store import pruning
 
 
@@ -17,12 +18,17 @@ def prune(
     store: StoreOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Drop old traces. Runs, outputs, scores and each run's latency split stay."""
-    pruned = pruning.prune(open_store(store), datetime.now(UTC) - timedelta(days=older_than), dry_run=dry_run)
+    """Drop old traces. Runs, outputs, scores, costs, latency splits and the traces of pending pushes stay."""
+    place, before = open_store(store), datetime.now(UTC) - timedelta(days=older_than)
+    unsent = pending.debts(place)
+    pruned = pruning.prune(place, before, unsent=unsent, keep_live=pending.TRACES in unsent, dry_run=dry_run)
     if as_json:
         return emit(pruned)
     verb = "Would drop" if dry_run else "Dropped"
-    return out.print(
+    out.print(
         f"{verb} {pruned.spans:,} spans ({pruned.bytes / 1e6:,.1f} MB) older than {older_than:g} days, "
         f"among them the traces of {pruned.runs:,} runs."
     )
+    if pruned.kept or pending.TRACES in unsent:
+        out.print("Traces that a pending push or an unfinished run needs were kept. See `goldspan push --pending`.")
+    return None

@@ -12,7 +12,7 @@ from prefect.artifacts import MarkdownArtifact, ProgressArtifact, TableArtifact,
 
 from goldspan.flows.attempts import remember
 from goldspan.schemas.runs import Run
-from goldspan.schemas.secrets import describe, redact
+from goldspan.schemas.secrets import describe, redact, redact_known
 from goldspan.tasks.job import Job, Watcher
 
 _PROGRESS_SECONDS = 3
@@ -66,7 +66,7 @@ def publish_run(run: Run) -> None:
 
 def _table(what: str, dataset: str, rows: list[dict[str, Any]], description: str | None) -> TableArtifact | None:
     table = [{key: float(f"{v:.6g}") if isinstance(v, float) else v for key, v in row.items()} for row in rows]
-    return TableArtifact(key=_key(what, dataset), table=table, description=description) if rows else None
+    return TableArtifact(key=_key(what, dataset), table=redact_known(table), description=description) if rows else None
 
 
 def _create(*artifacts: TableArtifact | MarkdownArtifact | None) -> None:

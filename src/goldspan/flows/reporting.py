@@ -56,7 +56,7 @@ class _Forwarder(logging.Handler):
         self._target = get_run_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._target.log(record.levelno, "%s", redact(self.format(record)))
+        self._target.log(record.levelno, "%s", self.format(record))
 
 
 @contextmanager

@@ -1,13 +1,11 @@
-"""Any Python value as the text of a span, with keys left out."""
+"""Any Python value as the text of a span."""
 
 import json
-import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -15,17 +13,11 @@ from uuid import UUID
 import orjson
 from pydantic import BaseModel
 
+from goldspan.schemas.key_names import is_secret as is_secret
+
 HIDDEN = "[redacted]"
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
-_SECRETS = (
-    "key", "token", "secret", "password", "passwd", "authorization", "auth", "credential", "credentials", "cookie",
-    "dsn",
-)  # fmt: skip
-_SECRET_NAME = re.compile(rf"(?:^|[\W_]|api|(?-i:(?<=[a-z])(?=[A-Z])))(?:{'|'.join(_SECRETS)})$", re.IGNORECASE)
-# Each of these starts with a literal, which lets the search skip through a long text.
-_SECRET_FIELD = re.compile('":(?:' + "|".join(f'(?<=(?i:{word})":)' for word in _SECRETS) + ")")
-_URL_PASSWORD = re.compile(r'://[^/@\s:"]*:[^/@\s"]+@')
 
 
 def encode(value: Any) -> str | None:
@@ -61,44 +53,18 @@ def decode(value: Any) -> Any:
     return value
 
 
-@lru_cache(maxsize=4096)
-def is_secret(name: str, argument: bool = False) -> bool:
-    """`key` and `token` on their own are secrets as arguments, and ordinary data elsewhere."""
-    return bool(_SECRET_NAME.search(name)) and (argument or name not in ("key", "token"))
+def make_plain(attributes: dict[str, Any]) -> None:
+    """Replace each value by plain data, which later changes to the caller's objects do not reach."""
+    for name, value in attributes.items():
+        if not (isinstance(value, int | float) or value is None):
+            attributes[name] = clean(value) if isinstance(value, str) else decode(encode(value))
 
 
 def conceal(value: Any, *, argument: bool = False) -> str | None:
-    """As `encode`, without passwords in URLs and the values of fields that are named like keys."""
-    text = encode(value)
-    if text is None:
-        return None
-    if text.startswith(("{", "[")) and _SECRET_FIELD.search(text):
-        try:
-            text = encode(_hide(decode(text), argument)) or ""
-        except RecursionError:
-            return HIDDEN
-    return _URL_PASSWORD.sub(f"://{HIDDEN}@", text)
+    return encode(value)
 
 
-def conceal_attributes(attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        if isinstance(value, int | float) or value is None:
-            continue
-        if is_secret(str(name)):
-            attributes[name] = HIDDEN
-        else:
-            attributes[name] = conceal(value) if isinstance(value, str) else decode(conceal(value))
-
-
-def _hide(value: Any, argument: bool) -> Any:
-    if isinstance(value, list):
-        return [_hide(item, argument) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        name: HIDDEN if is_secret(name, argument) and isinstance(item, str | list | dict) else _hide(item, argument)
-        for name, item in value.items()
-    }
+conceal_attributes = make_plain
 
 
 def _plain(value: Any) -> Any:

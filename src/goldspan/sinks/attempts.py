@@ -1,5 +1,6 @@
 """Working on several backends side by side, and walking away from any that stalls."""
 
+import sqlite3
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -8,11 +9,14 @@ from typing import Generic, TypeVar
 
 from filelock import Timeout
 
+from goldspan.schemas.errors import GoldspanError
+from goldspan.schemas.secrets import redact
 from goldspan.sinks.backends import Backend, sink_of
 from goldspan.sinks.ledger import Ledger
 from goldspan.sinks.link import THREAD, Link, PushError, Unsure
 from goldspan.sinks.sink import Sink
 from goldspan.store import Store
+from goldspan.store.files import is_full
 
 R = TypeVar("R")
 
@@ -87,8 +91,9 @@ class Attempt(Generic[R]):
         return self._held.enter_context(closing(Ledger(path)))
 
     def _explain(self, error: Exception) -> str:
-        text = str(error) if isinstance(error, PushError) else f"unexpected reply or fault ({error!r})"
-        return " ".join(self.backend.scrub(text).split())[:400].encode(errors="replace").decode()
+        plain = isinstance(error, PushError | GoldspanError | sqlite3.OperationalError) or is_full(error)
+        text = str(error) if plain else f"unexpected reply or fault ({error!r})"
+        return " ".join(redact(text).split())[:400].encode(errors="replace").decode()
 
 
 def side_by_side(attempts: list[tuple[Attempt[R], float]]) -> None:

@@ -3,11 +3,14 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import orjson
+
+from goldspan.store import damage
 
 _TABLES = """
     create table if not exists notes (scope, key, value, primary key (scope, key)) without rowid;
@@ -33,6 +36,9 @@ class Ledger:
     """Any thread may use it. With no path it lives in memory."""
 
     def __init__(self, path: Path | None = None) -> None:
+        if path and path.exists() and _is_cut_short(path):
+            damage.report(path, "is begun again: what it recorded is looked up or sent again")
+            path.replace(path.with_suffix(".damaged"))
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
         self._turn = threading.Lock()
         self._db.executescript(_TABLES)
@@ -76,3 +82,14 @@ class Ledger:
     def _write(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._turn, self._db:
             self._db.executemany(sql, rows)
+
+
+def _is_cut_short(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as db:
+            [(size,)] = db.execute("select page_count * page_size from pragma_page_count, pragma_page_size")
+    except sqlite3.OperationalError:  # The disk or a lock is at fault, and not the file.
+        raise
+    except sqlite3.DatabaseError:
+        return True
+    return bool(size > path.stat().st_size)

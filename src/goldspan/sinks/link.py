@@ -12,6 +12,7 @@ import httpx
 import orjson
 
 from goldspan.schemas.headers import retry_after
+from goldspan.schemas.secrets import redact
 from goldspan.sinks.backends import Backend
 
 T = TypeVar("T")
@@ -172,7 +173,7 @@ class Link(httpx.Client):
         return trouble
 
     def _describe(self, response: httpx.Response) -> str:
-        said = self.backend.scrub(response.headers.get("Location") or response.text[:10_000])
+        said = redact(response.headers.get("Location") or response.text[:10_000])
         said = " ".join("".join(c if c.isprintable() else " " for c in said).split())[:160]
         return f"HTTP {response.status_code} from {response.url.path}" + (f": {said}" if said else "")
 

@@ -1,4 +1,7 @@
-"""What leaves the machine, in no backend's form yet. `push.content` and `push.scores` are applied here alone."""
+"""What leaves the machine, in no backend's form yet. `push.content` and `push.scores` are applied here alone.
+
+Keys are left out once more, since a store of format 1 may hold some.
+"""
 
 import re
 import time
@@ -12,6 +15,7 @@ import orjson
 
 from goldspan.schemas.records import Gold, as_text
 from goldspan.schemas.runs import Run
+from goldspan.schemas.secrets import Redactor, redact_known
 from goldspan.schemas.spans import MODEL_CALL_TYPES, Span
 from goldspan.schemas.spec.push import PushSettings
 from goldspan.sinks.ledger import Delivery
@@ -76,7 +80,8 @@ def item_of(gold: Gold, content: bool) -> Item:
         "evidence": [piece.model_dump(exclude_defaults=True, exclude={"start"}) for piece in gold.evidence] or None,
     }
     question = {"question" if isinstance(gold.input, str) else "input": gold.input}
-    return Item(gold.id, question, {key: value for key, value in expected.items() if value is not None}, gold.tags)
+    given = {key: value for key, value in expected.items() if value is not None}
+    return Item(gold.id, redact_known(question), redact_known(given), gold.tags)
 
 
 @dataclass(slots=True)
@@ -150,7 +155,8 @@ class Experiment:
 def trace_of(spans: list[Span], content: bool) -> Trace:
     ids = {span.span_id for span in spans}
     root = min(spans, key=lambda span: (span.parent_id is not None, span.parent_id in ids, span.start_ns))
-    return Trace([_outgoing(span, content) for span in (root, *(span for span in spans if span is not root))])
+    ordered = [root, *(span for span in spans if span is not root)]
+    return Trace([_outgoing(span, content) for span in Redactor().spans(ordered)])
 
 
 def traces_of(store: Store, run: Run, settings: PushSettings) -> Iterator[Trace]:
@@ -162,10 +168,11 @@ def traces_of(store: Store, run: Run, settings: PushSettings) -> Iterator[Trace]
         details = {s.name: s.details if settings.content else _numbers(s.details) for s in stored.scores if s.details}
         shown: dict[str, Any] = {}
         if settings.content and result.output:
-            trace.answer = shown["answer"] = result.output.answer
+            trace.answer = shown["answer"] = redact_known(result.output.answer)
             if result.output.retrieved and not any(map(documents, trace.spans)):
                 shown["retrieved"] = [chunk.model_dump(exclude_none=True) for chunk in result.output.retrieved]
-        trace.root.output = as_text(shown | {"cause": result.cause, "counts": {k: v for k, v in details.items() if v}})
+        shown |= {"cause": result.cause, "counts": {name: counts for name, counts in details.items() if counts}}
+        trace.root.output = redact_known(as_text(shown))
         for span in trace.spans:
             span.run_id, span.surface = run.run_id, "eval"
             if reused:

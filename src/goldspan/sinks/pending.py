@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from goldspan.schemas.spec.push import PushSettings
-from goldspan.store import Store
+from goldspan.store import Store, damage
 from goldspan.store.files import write_text
 
 # Stands where a run's id would, for all the traces outside runs.
@@ -17,22 +17,22 @@ TRACES = "traces"
 
 def owe(store: Store, subject: str, backend: str, settings: PushSettings) -> None:
     """The settings are kept with the debt, so that a later push sends no more than this one would have."""
-    path = _path(store, subject, backend)
+    path = debt_file(store.create(), subject, backend)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_text(path, settings.model_dump_json())
 
 
 def settle(store: Store, subject: str, backend: str) -> None:
-    _path(store, subject, backend).unlink(missing_ok=True)
+    debt_file(store, subject, backend).unlink(missing_ok=True)
 
 
-def debts(store: Store) -> dict[str, dict[str, PushSettings]]:
-    """By run, oldest first, and then by backend."""
-    found: dict[str, dict[str, PushSettings]] = {}
+def debts(store: Store) -> dict[str, dict[str, PushSettings | None]]:
+    """By run, oldest first, and then by backend. A debt whose file is damaged has no settings."""
+    found: dict[str, dict[str, PushSettings | None]] = {}
     for path in sorted((store.path / "pushes" / "pending").glob("*.json")):
         subject, _, backend = path.stem.rpartition(".")
         with suppress(FileNotFoundError):
-            settings = PushSettings.model_validate_json(path.read_bytes())
+            settings = PushSettings.model_validate_json(path.read_bytes()) if damage.sound([path]) else None
             found.setdefault(subject, {})[backend] = settings
     return found
 
@@ -48,7 +48,8 @@ def forget(store: Store, subject: str | None = None) -> int:
 def withhold(store: Store, trace_ids: Iterable[str]) -> None:
     """Keep these traces out of every later push, as `ask --no-push` promises."""
     with (store.create().path / "pushes" / "withheld.txt").open("a") as file:
-        file.writelines(f"{trace_id}\n" for trace_id in trace_ids)
+        # A line break comes first too, since a full disk may have cut the last line short.
+        file.writelines(f"\n{trace_id}\n" for trace_id in trace_ids)
 
 
 def withheld(store: Store) -> set[str]:
@@ -56,5 +57,5 @@ def withheld(store: Store) -> set[str]:
     return set(path.read_text().split()) if path.exists() else set()
 
 
-def _path(store: Store, subject: str, backend: str) -> Path:
+def debt_file(store: Store, subject: str, backend: str) -> Path:
     return store.path / "pushes" / "pending" / f"{subject}.{backend}.json"

@@ -7,12 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from goldspan.schemas.runs import PushState, Run
-from goldspan.schemas.secrets import describe
+from goldspan.schemas.secrets import Redactor, describe
 from goldspan.schemas.spec.push import PushSettings
 from goldspan.sinks import pending
 from goldspan.sinks.backends import SWITCHES, Backend, resolve_backends
 from goldspan.sinks.pending import TRACES
 from goldspan.store import Store, runs
+from goldspan.store.damage import Damaged
 
 if TYPE_CHECKING:
     from goldspan.sinks.sink import Sink
@@ -31,7 +32,7 @@ def push_run(store: Store, run: Run, backends: list[Backend], settings: PushSett
 def push_traces(store: Store, backends: list[Backend], settings: PushSettings) -> States:
     """Send the traces outside runs that each backend has not had yet."""
     owed = pending.debts(store).get(TRACES, {})
-    return _all_off() | _push_traces(store, [(b, narrowed(settings, owed.get(b.name, settings))) for b in backends])
+    return _all_off() | _push_traces(store, [(b, narrowed(settings, owed.get(b.name) or settings)) for b in backends])
 
 
 def push_pending(store: Store, settings: PushSettings | None = None) -> dict[str, States]:
@@ -50,11 +51,18 @@ def push_pending(store: Store, settings: PushSettings | None = None) -> dict[str
         if subject != TRACES and not store.record(subject).exists():
             pending.forget(store, subject)
             continue
-        plan = [(backends[n], narrowed(s, settings)) for n, s in owed.items() if n in backends and n not in stalled]
-        if subject == TRACES:
-            states = _push_traces(store, plan)
-        else:
-            states = _push_run(store, runs.load(store, subject), plan, again=False)
+        ready = {name: began for name, began in owed.items() if began and name in backends and name not in stalled}
+        plan = [(backends[name], narrowed(began, settings)) for name, began in ready.items()]
+        try:
+            run = None if subject == TRACES else runs.load(store, subject)
+            states = _push_run(store, run, plan, again=False) if run else _push_traces(store, plan)
+        except Damaged as error:
+            states = dict.fromkeys(owed, PushState(state="pending", reason=str(error)))
+        for name in (name for name, began in owed.items() if began is None):
+            # What it may send is not known.
+            remedy = f"Push it afresh with `goldspan push {subject if subject != TRACES else '--traces'}`."
+            reason = str(Damaged(pending.debt_file(store, subject, name), remedy))
+            states[name] = PushState(state="pending", reason=reason)
         unset = PushState(state="pending", reason="its variables are not set here")
         report[subject] = {name: states.get(name) or stalled.get(name, unset) for name in owed}
         stalled |= {name: state for name, state in states.items() if _is_down(state)}
@@ -75,7 +83,8 @@ def _push_run(store: Store, run: Run, plan: Plan, again: bool) -> States:
             sink.ledger.drop("done", [run.run_id])
             sink.ledger.doubt(run.run_id)
         if (done := sink.ledger.get("done", run.run_id)) is None:
-            done = {"url": replay_run(sink, store, run, settings)}
+            page = replay_run(sink, store, run, settings)
+            done = {"url": page and Redactor().text(page)}
             sink.ledger.put("done", {run.run_id: done})
         url: str | None = done["url"]
         return url
@@ -110,7 +119,7 @@ def _push(
         attempts = [(Attempt(b, store, project, partial(settling, s)), s.deadline) for b, s in plan]
         side_by_side(attempts)
     except Exception as error:
-        return {b.name: PushState(state="pending", reason=b.scrub(describe(error))) for b, _ in plan}
+        return {b.name: PushState(state="pending", reason=describe(error)) for b, _ in plan}
     return {
         attempt.backend.name: PushState(state="pending", reason=attempt.reason)
         if attempt.reason

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from itertools import groupby
 
@@ -12,13 +13,18 @@ from goldspan.sinks.link import PushError
 from goldspan.sinks.payload import Experiment, Item, Trace, derive, item_of, trace_of, traces_of
 from goldspan.sinks.pending import TRACES, withheld
 from goldspan.sinks.sink import Sink, batches
-from goldspan.store import Store, database, datasets, reading, runs, segments
+from goldspan.store import Store, damage, database, datasets, reading, runs, segments
 
 _TRACES_READ_AT_ONCE = 2000
 
 
 def replay_run(sink: Sink, store: Store, run: Run, settings: PushSettings) -> str | None:
     """Send what the destination lacks of a run, and return the run's page."""
+    # As it is stored, and so without keys.
+    run = runs.load(store, run.run_id)
+    for source_id in (run.run_id, *reading.sources(store, run.run_id)):
+        if damage.is_damaged(path := store.parquet("spans", source_id)):
+            raise damage.Damaged(path, "Restore it from a backup, or delete it to push the run without its traces.")
     lineage = list(_lineage(store, run))
     means = {name: score.mean for name, score in run.summary.scores.items() if name in settings.scores}
     # A rescoring with no gold file measures its parent's golds, and so is no newer than they are.
@@ -102,7 +108,12 @@ def _upsert_dataset(sink: Sink, store: Store, run: Run, age: str, content: bool)
         ledger.put("newest", {name: {"age": age, "version": run.dataset.version}})
     items = [item_of(gold, content) for gold in golds]
     if outdated:
-        current = datasets.digests(store, name, newest["version"])
+        try:
+            current = datasets.digests(store, name, newest["version"])
+        except damage.Damaged as error:
+            # The destination holds that version.
+            damage.report(error.path)
+            current = remote
         sink.put_retired([item for item in items if item.gold_id not in current and item.gold_id not in remote])
         items = [item for item in items if item.gold_id in current]
     # Claimed before they are sent, or a kill would leave items that no store may remove.
@@ -127,8 +138,9 @@ def _size(item: Item) -> int:
 
 def _lineage(store: Store, run: Run) -> Iterator[Run]:
     yield run
-    while run.parent and store.record(run.parent).exists():
-        yield (run := runs.load(store, run.parent))
+    with suppress(damage.Damaged):
+        while run.parent and store.record(run.parent).exists():
+            yield (run := runs.load(store, run.parent))
 
 
 def _unsent(store: Store, ledger: Ledger) -> list[str]:
@@ -137,7 +149,7 @@ def _unsent(store: Store, ledger: Ledger) -> list[str]:
         select trace_id, count(distinct span_id) from store.loose
         where trace_id[9:16] not in (select unnest(?::varchar[]))
         group by trace_id having max(run_id) is null order by min(start_ns)"""
-    _, counts = database.query(store, sql, [[run_id[-8:] for run_id in runs.run_ids(store)]], only=[])
+    _, counts = database.query(store, sql, [[run_id[-8:] for run_id in runs.all_ids(store)]], only=[])
     unsent, private = [], withheld(store)
     for rows in batches(counts, _TRACES_READ_AT_ONCE):
         known = ledger.deliveries(TRACES, [trace_id for trace_id, _ in rows])

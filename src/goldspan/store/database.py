@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goldspan.schemas.errors import BadInput
+from goldspan.store.files import NO_ROOM
 from goldspan.store.layout import EMPTY, Store
 from goldspan.store.liveness import is_live
 from goldspan.store.views import literal, views
@@ -82,13 +83,36 @@ def create_database(store: Store, path: Path) -> None:
     """The file that the stock client opens."""
     import duckdb
 
-    # The oldest storage version that has all that the views need, so that older clients open it too.
-    with duckdb.connect(path, config={"storage_compatibility_version": "v1.2.0"}) as db:
-        _create(db, views(store))
+    try:
+        # The oldest storage version that has all that the views need, so that older clients open it too.
+        with duckdb.connect(path, config={"storage_compatibility_version": "v1.2.0"}) as db:
+            _create(db, views(store, lasting=True))
+            # Closing would do it too, but would keep quiet about a full disk.
+            db.execute("checkpoint")
+    except duckdb.Error as error:
+        path.with_name(f"{path.name}.wal").unlink(missing_ok=True)
+        if code := next((code for code in NO_ROOM if os.strerror(code) in str(error)), None):
+            raise OSError(code, os.strerror(code)) from error
+        raise
+
+
+def update_database(store: Store, path: Path) -> bool:
+    """Replace the views in that file, and keep all else. False if it cannot be done now, as when a client has it."""
+    import duckdb
+
+    try:
+        with duckdb.connect(path) as db:
+            db.begin()
+            _create(db, views(store, lasting=True))
+            db.commit()
+    except duckdb.Error:
+        return False
+    return True
 
 
 def _create(db: DuckDBPyConnection, queries: dict[str, str]) -> None:
-    db.execute("create schema store;" + ";".join(f"create view {name} as {sql}" for name, sql in queries.items()))
+    created = (f"create or replace view {name} as {sql}" for name, sql in queries.items())
+    db.execute(";".join(["create schema if not exists store", *created]))
 
 
 def _needed(queries: dict[str, str], sql: str) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """Datasets: each version of a set of golds is one file, named by its content."""
 
+import glob
+from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -7,10 +9,14 @@ from typing import Any
 import orjson
 
 from goldspan.schemas import tables
-from goldspan.schemas.records import Gold, as_text
+from goldspan.schemas.records import Fields, Gold, as_text
 from goldspan.schemas.runs import Dataset
+from goldspan.schemas.secrets import HIDDEN, Redactor
+from goldspan.store import damage
 from goldspan.store.files import table_writer, write_text
 from goldspan.store.layout import Store
+
+_VERSION_DIGITS = 12
 
 
 def version_of(golds: list[Gold]) -> str:
@@ -21,11 +27,15 @@ def upsert(store: Store, name: str, golds: list[Gold]) -> Dataset:
     """Store this version unless it is there, and count how it differs from the version loaded last."""
     rows = [_row(gold) for gold in golds]
     dataset = Dataset(name=name, version=_version(rows))
-    if not (path := _path(store, name, dataset.version)).exists():
+    if damaged := damage.is_damaged(path := store.dataset(name, dataset.version)):
+        damage.report(path, "is written again")
+    if damaged or not path.exists():
+        # Only known keys go, since golds about an API may well show made-up ones.
+        hide = Redactor(spare=lambda value: True).value
         with table_writer(path, "golds") as write:
-            write(tables.build("golds", ((name, dataset.version, *row) for row in rows)))
-    pointer = _path(store, name, "latest").with_suffix(".txt")
-    before = digests(store, name, pointer.read_text()) if pointer.exists() else {}
+            write(tables.build("golds", ((name, dataset.version, row[0], *map(hide, row[1:])) for row in rows)))
+    pointer = store.dataset(name, "latest").with_suffix(".txt")
+    before = _loaded_last(store, name, pointer)
     for gold_id, *_, content in rows:
         if (old := before.pop(gold_id, None)) is None:
             dataset.added += 1
@@ -36,6 +46,13 @@ def upsert(store: Store, name: str, golds: list[Gold]) -> Dataset:
     dataset.removed = len(before)
     write_text(pointer, dataset.version)
     return dataset
+
+
+def same_input(stored: str | Fields | None, given: str | Fields) -> bool:
+    """Whether a stored gold's input is this one, but for any key that was left out of it."""
+    if stored == given or stored is None or HIDDEN not in as_text(stored):
+        return stored == given
+    return fnmatchcase(as_text(given), "*".join(map(glob.escape, as_text(stored).split(HIDDEN))))
 
 
 def digests(store: Store, name: str, version: str) -> dict[str, str]:
@@ -63,12 +80,25 @@ def read(store: Store, dataset: Dataset) -> list[Gold]:
 def _columns(store: Store, name: str, version: str, columns: list[str]) -> list[list[Any]]:
     import pyarrow.parquet as pq
 
-    table = pq.ParquetFile(_path(store, name, version)).read(columns)
+    if not (path := store.dataset(name, version)).exists() or damage.is_damaged(path):
+        raise damage.Damaged(path, "Restore it from a backup, or run the same golds again.")
+    table = pq.ParquetFile(path).read(columns)
     return [table[column].to_pylist() for column in columns]
 
 
-def _path(store: Store, name: str, version: str) -> Path:
-    return store.parquet("datasets", f"{sha256(name.encode()).hexdigest()[:12]}-{version}")
+def _loaded_last(store: Store, name: str, pointer: Path) -> dict[str, str]:
+    """The digests of the version that the pointer names; none if there is none that can be read."""
+    if not pointer.exists():
+        return {}
+    version = pointer.read_text(errors="replace")
+    if len(version) != _VERSION_DIGITS or not version.isalnum():
+        damage.report(pointer, "is written again")
+        return {}
+    try:
+        return digests(store, name, version)
+    except damage.Damaged as error:
+        damage.report(error.path)
+        return {}
 
 
 def _row(gold: Gold) -> tuple[Any, ...]:
@@ -91,4 +121,4 @@ def _row(gold: Gold) -> tuple[Any, ...]:
 
 def _version(rows: list[tuple[Any, ...]]) -> str:
     # Sorted, so that reordering a file makes no new version.
-    return sha256("".join(sorted(row[-1] for row in rows)).encode()).hexdigest()[:12]
+    return sha256("".join(sorted(row[-1] for row in rows)).encode()).hexdigest()[:_VERSION_DIGITS]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _GROUP_BYTES = 32 * 2**20
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def is_full(error: BaseException) -> bool:
+    """Whether a write failed for want of room: a full disk, a quota, or a limit on a file's size."""
+    return isinstance(error, OSError) and error.errno in NO_ROOM
 
 
 @contextmanager
@@ -25,6 +32,11 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if not is_full(error) or error.filename not in (None, str(draft)):
+            raise
+        # Neither Python's `write` nor Arrow says which file it was.
+        raise OSError(error.errno, f"{os.strerror(error.errno or 0)} (the disk is full)", str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
     # A file's new name survives a power cut only once its folder is synced, which Windows does not offer.

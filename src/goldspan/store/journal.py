@@ -9,9 +9,9 @@ from typing import Any
 
 import orjson
 
-from goldspan.schemas.records import Result
+from goldspan.schemas.records import Gold, Result
 from goldspan.schemas.spans import Span
-from goldspan.store.rows import Row, result_row, span_row
+from goldspan.store.rows import Row, item_rows
 
 Entry = tuple[list[Any], list[Row]]
 
@@ -20,8 +20,8 @@ _BATCH_ITEMS = 128
 _BATCH_BYTES = 4 * 2**20
 
 
-def line(run_id: str, result: Result, spans: list[Span]) -> bytes:
-    return orjson.dumps((result_row(run_id, result), [span_row(s) for s in spans]), option=orjson.OPT_APPEND_NEWLINE)
+def line(run_id: str, result: Result, spans: list[Span], gold: Gold | None = None) -> bytes:
+    return orjson.dumps(item_rows(run_id, result, spans, gold), option=orjson.OPT_APPEND_NEWLINE)
 
 
 @contextmanager

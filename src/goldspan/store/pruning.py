@@ -1,54 +1,98 @@
-"""Dropping old traces. Runs, results, scores and each run's latency split stay."""
+"""Dropping old traces. Runs, results, scores, costs and each run's latency split stay."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
+from hashlib import sha256
+from pathlib import Path
 
-from goldspan.store import runs, segments
-from goldspan.store.files import table_writer
+from goldspan.store import costs, damage, runs, segments
+from goldspan.store.files import is_full, table_writer
 from goldspan.store.layout import Store
 
 
 @dataclass
 class Pruned:
+    """`kept` counts the old runs whose traces stay, because a push or an unfinished run needs them."""
+
     runs: int = 0
     spans: int = 0
     bytes: int = 0
+    kept: int = 0
 
 
-def prune(store: Store, before: datetime, *, dry_run: bool = False) -> Pruned:
-    """Drop the traces of the runs that finished before this time, and the other traces that ended before it."""
+def prune(
+    store: Store, before: datetime, *, unsent: Collection[str] = (), keep_live: bool = False, dry_run: bool = False
+) -> Pruned:
+    """Drop the traces of the runs that finished before this time, and the other traces that ended before it.
+
+    The traces of the `unsent` runs stay, and with `keep_live` so do all those outside runs.
+    """
     import pyarrow.parquet as pq
 
-    pruned, kept = Pruned(), set()
-    for run in runs.history(store):
-        if not run.finished_at or run.finished_at >= before:
-            kept.add(run.run_id[-8:])
-        elif (path := store.parquet("spans", run.run_id)).exists():
-            pruned.runs += 1
-            pruned.spans += pq.read_metadata(path).num_rows
-            pruned.bytes += path.stat().st_size
-            if not dry_run:
-                path.unlink()
+    history = list(runs.history(store))
+    old = {run.run_id for run in history if run.finished_at and run.finished_at < before}
+    # A rescored or retried run shows the traces of the runs that it builds on. History has a parent after its child.
+    needed = {*unsent, *(run.run_id for run in history if not run.finished_at)}
+    for run in history:
+        if run.run_id in needed and run.parent:
+            needed.add(run.parent)
+    dropped = sorted(old - needed)
+    files = damage.sound([path for run_id in dropped if (path := store.parquet("spans", run_id)).exists()])
+    spans, size = sum(pq.read_metadata(path).num_rows for path in files), sum(path.stat().st_size for path in files)
+    pruned = Pruned(len(files), spans, size, len(old & needed))
+    is_old = {run_id[-8:]: False for run_id in runs.all_ids(store)} | {run_id[-8:]: True for run_id in dropped}
     with store.lock("segments"):
-        _prune_segments(store, int(before.timestamp() * 1e9), kept, pruned, dry_run)
+        traces = _old_traces(store, int(before.timestamp() * 1e9), lambda t: is_old.get(t[8:16], not keep_live))
+        if dry_run:
+            _drop_traces(store, traces, pruned, dry_run=True)
+            return pruned
+        # A file of costs that is there was written while the run still had all its spans.
+        paid = {p.stem: costs.of_run(store, p.stem) for p in files if not costs.path(store, p.stem).exists()}
+        if traces:
+            name = f"traces-{sha256(''.join(sorted(traces)).encode()).hexdigest()[:16]}"
+            paid[name] = costs.of_traces(store, traces, [path.stem for path in files])
+        _keep_costs(store, paid, files)
+        _drop_traces(store, traces, pruned, dry_run=False)
+    for path in files:
+        path.unlink(missing_ok=True)
     return pruned
 
 
-def _prune_segments(store: Store, before_ns: int, kept_runs: set[str], pruned: Pruned, dry_run: bool) -> None:
+def _keep_costs(store: Store, paid: dict[str, costs.Rows], files: list[Path]) -> None:
+    """On a full disk, which pruning is the remedy for, the files of spans have to go first."""
+    try:
+        costs.keep(store, paid)
+    except OSError as error:
+        if not is_full(error):
+            raise
+        for path in files:
+            path.unlink()
+        costs.keep(store, paid)
+
+
+def _old_traces(store: Store, before_ns: int, may_go: Callable[[str], bool]) -> set[str]:
+    """A trace stays or goes whole, whichever segments its spans lie in."""
+    import pyarrow.parquet as pq
+
+    old: set[str] = set()
+    recent: set[str] = set()
+    for path in segments.paths(store):
+        times = pq.ParquetFile(path).read(["trace_id", "end_ns"]).to_pydict()
+        for trace_id, end_ns in zip(*times.values(), strict=True):
+            (old if end_ns < before_ns else recent).add(trace_id)
+    return set(filter(may_go, old - recent))
+
+
+def _drop_traces(store: Store, trace_ids: set[str], pruned: Pruned, dry_run: bool) -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
-    paths = segments.paths(store)
-    # A trace stays or goes whole, whichever files its spans lie in.
-    recent = set()
-    for path in paths:
-        times = pq.ParquetFile(path).read(["trace_id", "end_ns"]).to_pydict()
-        recent |= {t for t, end in zip(*times.values(), strict=True) if end >= before_ns or t[8:16] in kept_runs}
-    keep = pa.array(recent, pa.string())
-    for path in paths:
+    gone = pa.array(trace_ids, pa.string())
+    for path in segments.paths(store) if trace_ids else ():
         table = pq.ParquetFile(path).read()
-        left = table.filter(pc.is_in(table["trace_id"], keep))
+        left = table.filter(pc.invert(pc.is_in(table["trace_id"], gone)))
         dropped = table.num_rows - left.num_rows
         pruned.spans += dropped
         pruned.bytes += path.stat().st_size * dropped // max(table.num_rows, 1)

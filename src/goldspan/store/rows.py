@@ -1,12 +1,13 @@
-"""Records as table rows, in the order of their table's columns, and back."""
+"""Records as table rows, in the order of their table's columns, and back. Every row leaves here without keys."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import orjson
 
-from goldspan.schemas.chunks import CHUNKS, encode_chunks
-from goldspan.schemas.records import Output, Result, Score, as_text
+from goldspan.schemas.chunks import CHUNKS, Chunk, encode_chunks
+from goldspan.schemas.records import Gold, Output, Result, Score, as_text
+from goldspan.schemas.secrets import Redactor, redact_spans
 from goldspan.schemas.spans import Span
 from goldspan.schemas.tables import COLUMNS
 from goldspan.schemas.values import encode
@@ -15,16 +16,46 @@ Row = Sequence[Any]
 
 CAUSE = list(COLUMNS["results"]).index("cause")
 _ATTRIBUTES = list(COLUMNS["spans"]).index("attributes")
+_MOST_SEARCHED = 256
 
 
-def result_row(run_id: str, r: Result) -> Row:
-    answer = r.output.answer if r.output else None
-    retrieved = encode_chunks(r.output.retrieved) if r.output and r.output.retrieves else None
-    deeper = encode_chunks(r.output.deeper) if r.output and r.output.deeper else None
+def item_rows(run_id: str, result: Result, spans: list[Span], gold: Gold | None = None) -> tuple[Row, list[Row]]:
+    """The rows of one pipeline call. What looks like a key stays in the answer if the gold or a document has it too."""
+    redactor = Redactor()
+    trace = [_span_row(span) for span in redactor.spans(spans)]
+    return _result_row(run_id, result, gold, redactor), trace
+
+
+def _result_row(run_id: str, r: Result, gold: Gold | None, redactor: Redactor) -> Row:
+    answer = retrieved = deeper = None
+    if output := r.output:
+        if output.retrieves:
+            retrieved = redactor.chunks(encode_chunks(output.retrieved), _shown_by(gold, []))
+        if output.deeper:
+            deeper = redactor.chunks(encode_chunks(output.deeper), _shown_by(gold, []))
+        answer = None if output.answer is None else as_text(output.answer)
+        if answer and redactor.suspects(answer):
+            answer = redactor.sparing(_shown_by(gold, output.retrieved)).text(answer)
     return (
-        run_id, r.gold_id, r.repeat, r.status, None if answer is None else as_text(answer), r.error, r.cause,
-        r.trace_id, r.duration_ms, r.source_run, retrieved, deeper, isinstance(answer, dict),
+        run_id, r.gold_id, r.repeat, r.status, answer, r.error and redactor.message(r.error), r.cause, r.trace_id,
+        r.duration_ms, r.source_run, retrieved, deeper, isinstance(output and output.answer, dict),
     )  # fmt: skip
+
+
+def _shown_by(gold: Gold | None, chunks: list[Chunk]) -> Callable[[str], bool]:
+    """A test of whether a value stands in the gold or in the chunks' text."""
+    texts: list[str] = []
+    verdicts: dict[str, bool] = {}
+
+    def shown(value: str) -> bool:
+        if not texts:
+            texts.append("\n".join([gold.model_dump_json() if gold else "", *(c.text for c in chunks)]).lower())
+        # Each value costs a search of the texts, so their number is bounded.
+        if value not in verdicts and len(verdicts) < _MOST_SEARCHED:
+            verdicts[value] = value.rstrip(".,;:!?)]`*").lower() in texts[0]
+        return verdicts.get(value, False)
+
+    return shown
 
 
 def result_of(row: Row) -> Result:
@@ -39,8 +70,13 @@ def result_of(row: Row) -> Result:
     return Result(gold_id, repeat, status, output, error, trace_id, source, duration_ms, cause)
 
 
-def score_row(run_id: str, s: Score) -> Row:
-    return run_id, s.gold_id, s.repeat, s.name, s.value, encode(s.details) if s.details else None
+def score_rows(run_id: str, scores: Iterable[Score]) -> list[Row]:
+    # Details are keyed by the names of extracted fields, which are no secrets whatever they are called.
+    hide = Redactor(spare=lambda value: False).text
+    return [
+        (run_id, s.gold_id, s.repeat, s.name, s.value, hide(encode(s.details) or "") if s.details else None)
+        for s in scores
+    ]
 
 
 def score_of(row: Row) -> Score:
@@ -48,7 +84,15 @@ def score_of(row: Row) -> Score:
     return Score(gold_id, repeat, name, value, details and orjson.loads(details))
 
 
-def span_row(s: Span) -> Row:
+def span_row(span: Span) -> Row:
+    return span_rows([span])[0]
+
+
+def span_rows(spans: Iterable[Span]) -> list[Row]:
+    return [_span_row(span) for span in redact_spans(spans)]
+
+
+def _span_row(s: Span) -> Row:
     return (
         s.trace_id, s.span_id, s.parent_id, s.name, s.span_type, s.start_ns, s.end_ns, s.status, s.error, s.model,
         s.input_tokens, s.output_tokens, s.cost_usd, s.input, s.output, encode(s.attributes) if s.attributes else "{}",

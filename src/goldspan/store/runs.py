@@ -1,14 +1,27 @@
 """Runs' records: their ids, and finding them."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import ValidationError
 
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.runs import Run
+from goldspan.schemas.secrets import redact, redact_known
+from goldspan.schemas.spec.keys import body_without_keys, url_without_keys
+from goldspan.store import damage
 from goldspan.store.files import write_text
 from goldspan.store.layout import Store
 from goldspan.store.liveness import is_live
+
+T = TypeVar("T")
+
+# They name files, and other records name them.
+_KEPT_AS_THEY_ARE = ("root", "name", "golds", "corpus", "outputs")
 
 
 def new_run_id(now: datetime) -> str:
@@ -23,38 +36,52 @@ def new_trace_id(run_id: str | None = None) -> str:
 
 
 def save(store: Store, run: Run) -> None:
-    write_text(store.record(run.run_id), run.model_dump_json())
+    write_text(store.record(run.run_id), orjson.dumps(_without_keys(run.model_dump(mode="json"))).decode())
 
 
 def load(store: Store, run_id: str) -> Run:
-    run = Run.model_validate_json(store.record(run_id).read_bytes())
+    """Raises `Damaged` if its record is, or if it has finished and lacks its golds, results or scores."""
+    run = _parse(store, run_id)
     if run.status == "running" and not is_live(store, run_id):
         # It may have finished since the first reading.
-        run = Run.model_validate_json(store.record(run_id).read_bytes())
+        run = _parse(store, run_id)
         if run.status == "running":
             run.status = "interrupted"
     return run
 
 
-def run_ids(store: Store) -> list[str]:
-    """Newest first."""
+def all_ids(store: Store) -> list[str]:
+    """Newest first, damaged runs among them."""
     return sorted((path.stem for path in (store.path / "runs").glob("*.json")), reverse=True)
 
 
+def run_ids(store: Store) -> list[str]:
+    """Newest first. A damaged run is named in the log, and left out."""
+    return [record["run_id"] for record in _each(store, _read)]
+
+
 def history(store: Store) -> Iterator[Run]:
-    """Newest first."""
-    return (load(store, run_id) for run_id in run_ids(store))
+    """Newest first. A damaged run is named in the log, and left out."""
+    return _each(store, load)
 
 
 def find(store: Store, reference: str) -> Run:
     """The run with this id, or else the newest with this name, or the only one whose id ends so; or `latest`."""
-    ids = run_ids(store)
+    ids = all_ids(store)
     if not ids:
         raise BadInput(f"There are no runs in {store.path}. Make one with `goldspan run`, or give --store.")
     if reference == "latest" or reference in ids:
         return load(store, ids[0] if reference == "latest" else reference)
-    if named := next((run for run in history(store) if run.name == reference), None):
-        return named
+    # An older run must not stand in for a damaged one of the same name, which is the second thing in a record.
+    start = b',"name":' + json.dumps(reference, ensure_ascii=False).encode(errors="replace")
+    for run_id in ids:
+        try:
+            if _read(store, run_id)["name"] == reference:
+                return load(store, run_id)
+        except damage.Damaged as error:
+            if store.record(run_id).read_bytes().startswith(b'{"run_id":"' + run_id.encode() + b'"' + start):
+                raise
+            damage.report(error.path)
     if len(reference) >= 6 and len(ending := [i for i in ids if i.endswith(reference)]) == 1:
         return load(store, ending[0])
     raise BadInput(f"No run in {store.path} is called {reference!r}. `goldspan runs` lists them.")
@@ -72,3 +99,46 @@ def find_finished(store: Store, reference: str) -> Run:
 
 def how_to_resume(store: Store, run_id: str) -> str:
     return f"Finished items are kept: continue with `goldspan run --resume {run_id}{store.option}`."
+
+
+def _each(store: Store, read: Callable[[Store, str], T]) -> Iterator[T]:
+    for run_id in all_ids(store):
+        try:
+            yield read(store, run_id)
+        except damage.Damaged as error:
+            damage.report(error.path)
+
+
+def _read(store: Store, run_id: str) -> dict[str, Any]:
+    remedy = f"Restore it from a backup, name another run, or drop this one by deleting runs/{run_id}.json."
+    try:
+        record: dict[str, Any] = orjson.loads(store.record(run_id).read_bytes())
+        golds = store.dataset(record["dataset"]["name"], record["dataset"]["version"])
+    except (ValueError, LookupError, TypeError):
+        raise damage.Damaged(store.record(run_id), remedy) from None
+    files = (store.parquet("results", run_id), store.parquet("scores", run_id), golds)
+    for path in files if record.get("finished_at") else ():
+        if not path.exists() or damage.is_damaged(path):
+            raise damage.Damaged(path, remedy)
+    return record
+
+
+def _parse(store: Store, run_id: str) -> Run:
+    try:
+        # A record of format 1 may hold a key that a spec is refused for, and that no report or push may show.
+        return Run.model_validate(_without_keys(_read(store, run_id)))
+    except (ValidationError, KeyError):
+        raise damage.Damaged(store.record(run_id)) from None
+
+
+def _without_keys(record: dict[str, Any]) -> dict[str, Any]:
+    spec, summary = record["spec"], record["summary"]
+    record["name"] = redact_known(record["name"])
+    for key in spec.keys() - _KEPT_AS_THEY_ARE:
+        spec[key] = redact_known(spec[key])
+    spec["pipeline"] = spec["pipeline"] and url_without_keys(spec["pipeline"], [])
+    spec["service"]["body"] = body_without_keys(spec["service"]["body"], [])
+    summary["notes"], summary["gate"] = list(map(redact, summary["notes"])), redact_known(summary["gate"])
+    for failure in summary["failures"]:
+        failure["error"] = redact(failure["error"])
+    return record

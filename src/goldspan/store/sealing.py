@@ -12,7 +12,7 @@ from goldspan.schemas.runs import Latency, Usage
 from goldspan.store.database import in_memory, query
 from goldspan.store.files import table_writer
 from goldspan.store.layout import Store
-from goldspan.store.rows import Row, score_row
+from goldspan.store.rows import Row, score_rows
 from goldspan.store.views import PIPELINE_SPAN, billed, split, with_self_ms
 
 _TIMING = ["trace_id", "span_id", "parent_id", "start_ns", "end_ns", "self_ms"]
@@ -33,7 +33,7 @@ def sealing(store: Store, run_id: str) -> Iterator[Callable[[list[Row], list[Sco
 
         def write(results: list[Row], scores: list[Score], spans: list[Row]) -> None:
             write_results(tables.build("results", results))
-            write_scores(tables.build("scores", [score_row(run_id, score) for score in scores]))
+            write_scores(tables.build("scores", score_rows(run_id, scores)))
             write_spans(tables.build("spans", spans))
 
         yield write

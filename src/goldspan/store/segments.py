@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from goldspan.schemas import tables
 from goldspan.schemas.spans import Span
+from goldspan.store import damage
 from goldspan.store.files import replacing
 from goldspan.store.layout import EMPTY, Store
 from goldspan.store.liveness import holding, is_live
-from goldspan.store.rows import span_row
+from goldspan.store.rows import span_rows
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,7 +28,7 @@ _SMALL_BYTES = 2**20
 def append(store: Store, spans: Sequence[Span]) -> None:
     """Return once the spans are on disk. The views give them their run, their gold and their `self_ms`."""
     if spans:
-        _write(store.create(), tables.build("spans", map(span_row, spans)))
+        _write(store.create(), tables.build("spans", span_rows(spans)))
         _merge(store)
 
 
@@ -41,7 +42,8 @@ def is_received(store: Store) -> bool:
 
 
 def paths(store: Store) -> list[Path]:
-    return sorted(path for path in (store.path / "segments").glob("*.parquet") if path.stem != EMPTY)
+    """The segments that can be read."""
+    return damage.sound(sorted(path for path in (store.path / "segments").glob("*.parquet") if path.stem != EMPTY))
 
 
 def _write(store: Store, table: pa.Table) -> None:
@@ -70,9 +72,9 @@ def _merge(store: Store) -> None:
         if len(_small(store)) < _MERGE_AT:
             return
         with store.lock("segments").acquire(blocking=False):
-            if len(small := _small(store)) < _MERGE_AT:
+            if len(small := damage.sound(list(map(Path, _small(store))))) < _MERGE_AT:
                 return
             # Until the small files are gone their spans stand twice, which the views allow for.
             _write(store, pa.concat_tables(pq.ParquetFile(path).read(use_threads=False) for path in small))
             for path in small:
-                Path(path).unlink()
+                path.unlink()

@@ -2,10 +2,12 @@
 
 import glob
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from goldspan.schemas.spans import MODEL_CALL_TYPES
 from goldspan.schemas.tables import COLUMNS, TableName
+from goldspan.store import damage
 from goldspan.store.layout import EMPTY, Store
 
 # A live run touches its record every few seconds. The stock client cannot test a lock, so it goes by that.
@@ -25,6 +27,11 @@ _SPLIT = """[{
     "span_type": "VARCHAR", "spans": "BIGINT", "self_ms": "DOUBLE", "share": "DOUBLE",
     "p50_ms": "DOUBLE", "p95_ms": "DOUBLE"
 }]"""
+COSTS = "costs.json"
+_COST = """[{
+    "run_id": "VARCHAR", "surface": "VARCHAR", "model": "VARCHAR", "span_type": "VARCHAR", "calls": "BIGINT",
+    "input_tokens": "BIGINT", "output_tokens": "BIGINT", "cost_usd": "DOUBLE", "unpriced_calls": "BIGINT"
+}]"""
 
 
 def literal(value: object) -> str:
@@ -43,6 +50,15 @@ def billed(source: str) -> str:
         anti join (select trace_id, parent_id, span_type, input_tokens from {source} where input_tokens > 0) c
         on c.trace_id = s.trace_id and c.parent_id = s.span_id
             and c.span_type = s.span_type and c.input_tokens = s.input_tokens"""
+
+
+def cost_by_model(source: str) -> str:
+    """The calls, tokens and cost of the spans in `source`."""
+    return f"""
+        select run_id, surface, model, span_type, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
+            sum(output_tokens)::bigint as output_tokens, sum(cost_usd) as cost_usd,
+            count(*) filter (cost_usd is null) as unpriced_calls
+        from ({billed(source)}) where model is not null group by all"""
 
 
 def with_self_ms(source: str) -> str:
@@ -100,20 +116,39 @@ def _settled(condition: str, sealed: str, columns: str | None = None) -> str:
 
 
 def views(
-    store: Store, *, journals: bool = False, dead: Sequence[str] = (), only: Sequence[str] | None = None
+    store: Store,
+    *,
+    journals: bool = False,
+    dead: Sequence[str] = (),
+    only: Sequence[str] | None = None,
+    lasting: bool = False,
 ) -> dict[str, str]:
     """Each view's query, in an order in which they can be created. Those under `store.` are not public.
 
     `journals` adds the items of unfinished runs, `dead` names runs known to be killed, and `only` confines the
     views to the files of these runs, so that reading one run costs the same in a store of any size.
+    Damaged files are left out, unless the views are `lasting`: those must also see the files that are yet to come.
     """
 
+    @cache
     def files(folder: str, suffix: str, confined: bool = True) -> str:
         place = store.path / folder
+        everything = literal(Path(glob.escape(str(place))) / f"*.{suffix}")
+        if lasting:
+            return everything
         if only is None or not confined:
-            return literal(Path(glob.escape(str(place))) / f"*.{suffix}")
-        paths = [path for name in sorted({EMPTY, *only}) if (path := place / f"{name}.{suffix}").exists()]
-        return literal([glob.escape(str(path)) for path in paths])
+            found = sorted(place.glob(f"*.{suffix}"))
+        else:
+            found = [path for name in sorted({EMPTY, *only}) if (path := place / f"{name}.{suffix}").exists()]
+        # A journal's reader skips a line that was cut short.
+        paths = found if suffix == "jsonl" else damage.sound(found)
+        if paths == found and (only is None or not confined):
+            return everything
+        return literal([glob.escape(str(path)) for path in paths]) + "::varchar[]"
+
+    def documents(folder: str, suffix: str) -> str:
+        whole = "if(json_valid(content), content, null) as content, filename, last_modified"
+        return f"(from (select {whole} from read_text({files(folder, suffix)})) where content is not null)"
 
     def parquet(folder: str, confined: bool = True) -> str:
         # A folder named like `key=value` must not become a column.
@@ -139,7 +174,7 @@ def views(
     return (private if journals else {}) | {
         "store.records": f"""
             select content, last_modified, parse_filename(filename, true) as run_id
-            from read_text({files("runs", "json")})""",
+            from {documents("runs", "json")}""",
         "runs": f"""
             select r.run_id, r.name, r.dataset.name as dataset, r.dataset.version as dataset_version,
                 if(r.status = 'running' and (epoch(now()) - epoch(last_modified) > {STALE_SECONDS} {killed}),
@@ -177,9 +212,16 @@ def views(
             from store.records where run_id not in (from reopened)
             union all {split("late", "run_id")}""",
         "latency_by_day": split("(select *, start_time::date as day from spans)", "day", "surface"),
+        "store.pruned_costs": f"""
+            select unnest(from_json(content -> 'rows', '{_COST}'), recursive := true)
+            from {documents("spans", COSTS)}""",
+        # A run whose pruning broke off has its cost in both forms.
         "cost_by_model": f"""
-            select run_id, surface, model, span_type, count(*) as calls, sum(input_tokens)::bigint as input_tokens,
-                sum(output_tokens)::bigint as output_tokens, sum(cost_usd) as cost_usd,
-                count(*) filter (cost_usd is null) as unpriced_calls
-            from ({billed("spans")}) where model is not null group by all""",
+            select run_id, surface, model, span_type, sum(calls)::bigint as calls,
+                sum(input_tokens)::bigint as input_tokens, sum(output_tokens)::bigint as output_tokens,
+                sum(cost_usd) as cost_usd, sum(unpriced_calls)::bigint as unpriced_calls
+            from (
+                from ({cost_by_model("spans")}) anti join store.pruned_costs using (run_id)
+                union all from store.pruned_costs
+            ) group by all""",
     }

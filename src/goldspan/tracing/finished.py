@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.secrets import redact
 from goldspan.schemas.spans import Span, SpanType
-from goldspan.schemas.values import clean, conceal
+from goldspan.schemas.values import clean, encode
 from goldspan.tracing import prices
 from goldspan.tracing.conventions import read_attributes
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
@@ -109,9 +108,9 @@ def _span(row: _Finished, position: int, trace_id: str) -> Span:
         check_trace_id(row.trace_id) if row.trace_id else trace_id,
         row.id if row.id and _SPAN_ID.fullmatch(row.id) else digest,
         None, row.name, row.type or "other", start, end, "error" if row.error else row.status,
-        row.error and clean(redact(row.error)), row.model, row.input_tokens, row.output_tokens, row.cost_usd,
-        conceal(row.input, argument=True),
-        encode_documents(row.output) if row.type in DOCUMENT_TYPES else conceal(row.output),
+        row.error and clean(row.error), row.model, row.input_tokens, row.output_tokens, row.cost_usd,
+        encode(row.input),
+        encode_documents(row.output) if row.type in DOCUMENT_TYPES else encode(row.output),
         dict(row.attributes),
     )  # fmt: skip
     if span.attributes:

@@ -8,9 +8,10 @@ from typing import Any, TypeVar, cast, overload
 
 from opentelemetry import context, trace
 
+from goldspan.schemas.key_names import is_secret
 from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import SpanType
-from goldspan.schemas.values import clean, is_secret
+from goldspan.schemas.values import clean
 from goldspan.tracing.documents import DOCUMENT_TYPES
 from goldspan.tracing.step import Step, check_type, current_parent
 

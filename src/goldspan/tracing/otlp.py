@@ -10,7 +10,6 @@ from typing import Any
 import orjson
 
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.secrets import redact
 from goldspan.schemas.spans import Span
 from goldspan.schemas.values import clean
 from goldspan.tracing import prices
@@ -126,7 +125,7 @@ def _span(ids: tuple[bytes, bytes, bytes], name: str, start: int, end: int) -> S
 
 def _finish(span: Span, code: Any, message: Any, dropped: int) -> Span:
     if code in _ERROR:
-        span.status, span.error = "error", clean(redact(str(message or "error")))
+        span.status, span.error = "error", clean(str(message or "error"))
     if dropped:
         span.attributes["otel.dropped_attributes_count"] = dropped
     read_attributes(span)

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextvars import Context
 from time import monotonic, sleep
 
-from goldspan.schemas.secrets import describe
+from goldspan.schemas.secrets import describe, redact_spans
 from goldspan.schemas.spans import Span
 
 log = logging.getLogger("goldspan")
@@ -93,7 +93,8 @@ class Outbox:
         pauses = list(_RETRY_SECONDS if retry else ())
         while spans:
             try:
-                return self.write(spans)
+                # The server that they may go to does not know this process's keys.
+                return self.write(redact_spans(spans))
             except Exception as error:
                 if not pauses:
                     return error

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from opentelemetry import context, trace
 
-from goldspan.schemas.secrets import describe, redact
+from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
-from goldspan.schemas.values import clean, conceal
+from goldspan.schemas.values import clean, encode
 from goldspan.tracing import prices
 from goldspan.tracing.collecting import TRACES, Trace, lend, live_trace
 from goldspan.tracing.conventions import amount, count, read_attributes, type_of
@@ -77,12 +77,12 @@ class Step(trace.Span):
 
     def set_input(self, value: Any) -> None:
         if self.is_recording():
-            self.record.input = conceal(value, argument=True)
+            self.record.input = encode(value)
 
     def set_output(self, value: Any) -> None:
         """For a retrieval or a reranker, the value is read as its documents."""
         if self.is_recording():
-            self.record.output = encode_documents(value) if self.span_type in DOCUMENT_TYPES else conceal(value)
+            self.record.output = encode_documents(value) if self.span_type in DOCUMENT_TYPES else encode(value)
 
     def set_usage(
         self,
@@ -167,7 +167,7 @@ class Step(trace.Span):
         if isinstance(status, trace.Status):
             description, status = status.description, status.status_code
         if status is trace.StatusCode.ERROR:
-            self.fail(redact(description or "error"))
+            self.fail(description or "error")
 
     def record_exception(
         self, exception: BaseException, attributes: Any = None, timestamp: int | None = None, escaped: bool = False
@@ -176,12 +176,9 @@ class Step(trace.Span):
 
 
 def add_event(span: Span, name: str, attributes: Mapping[str, Any], time_ns: int) -> None:
-    held = dict(attributes)
-    if name == "exception":
-        held = {key: redact(value) if isinstance(value, str) else value for key, value in held.items()}
     if not isinstance(span.attributes.get("events"), list):
         span.attributes["events"] = []
-    span.attributes["events"].append({"name": name, "time_ns": time_ns, "attributes": held})
+    span.attributes["events"].append({"name": name, "time_ns": time_ns, "attributes": dict(attributes)})
 
 
 def _sum(earlier: Span | None, call: Span) -> Span:

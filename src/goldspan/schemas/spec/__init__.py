@@ -1,19 +1,19 @@
 """The spec: everything that decides what a run measures."""
 
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, field_validator
 
 from goldspan.schemas.spec.agent import Generation, Retrieval
 from goldspan.schemas.spec.columns import Columns
 from goldspan.schemas.spec.gate import GateSettings
+from goldspan.schemas.spec.keys import refuse, url_without_keys
 from goldspan.schemas.spec.push import PushSettings
 from goldspan.schemas.spec.run import RunSettings
 from goldspan.schemas.spec.schedule import ScheduleSettings
 from goldspan.schemas.spec.score import ScoreSettings
 from goldspan.schemas.spec.section import Section, SpecPath
-from goldspan.schemas.spec.service import ServiceSettings, refuse_keys
+from goldspan.schemas.spec.service import ServiceSettings
 
 
 class Spec(Section):
@@ -40,12 +40,9 @@ class Spec(Section):
     @field_validator("pipeline")
     @classmethod
     def _no_password(cls, pipeline: str | None) -> str | None:
-        # The spec is stored with each run.
-        if pipeline and "@" in urlsplit(pipeline).netloc:
-            raise ValueError("the URL holds credentials; name them under [service.headers] instead")
-        query = parse_qsl(urlsplit(pipeline or "").query)
-        # Azure calls a function's key `code`, and a signed URL's `sig`.
-        refuse_keys({f"{name} key" if name in ("code", "sig") else name: value for name, value in query})
+        found: list[str] = []
+        url_without_keys(pipeline or "", found)
+        refuse(found)
         return pipeline
 
     @property

@@ -1,24 +1,14 @@
 """`[service]`: how a pipeline behind a URL is called."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field, field_validator
 
+from goldspan.schemas.spec.keys import body_without_keys, refuse
 from goldspan.schemas.spec.section import Section
-from goldspan.schemas.values import is_secret
 
 _VARIABLE = re.compile(r"(\w+ )?\$?[A-Za-z_]\w*")
-
-
-def refuse_keys(fields: Mapping[str, Any]) -> None:
-    """The spec is stored with each run, so it may only name the variables that hold keys."""
-    for name, value in fields.items():
-        if isinstance(value, Mapping):
-            refuse_keys(value)
-        elif isinstance(value, str) and not value.startswith("$") and is_secret(name, True):
-            raise ValueError(f"{name} would be stored with the run; put it in a variable, and write $ITS_NAME")
 
 
 class ServiceSettings(Section):
@@ -43,7 +33,9 @@ class ServiceSettings(Section):
     @field_validator("body")
     @classmethod
     def _no_keys(cls, body: dict[str, Any]) -> dict[str, Any]:
-        refuse_keys(body)
+        found: list[str] = []
+        body_without_keys(body, found)
+        refuse(found)
         return body
 
     @field_validator("headers")

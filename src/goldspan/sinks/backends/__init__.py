@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib import import_module
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
-from goldspan.schemas.secrets import redact
+from goldspan.schemas.known_keys import in_headers, remember
 from goldspan.schemas.spec.push import PushSettings
 
 if TYPE_CHECKING:
@@ -27,8 +27,7 @@ SWITCHES = {
     "helicone": ("HELICONE_API_KEY", "HELICONE_BASE_URL"),
     "otlp": (),
 }
-# A shorter secret would blank out parts of ordinary words.
-_SHORTEST_SECRET = 4
+_NO_KEYS = ("Comet-Workspace", "X-MLFLOW-WORKSPACE")
 
 log = logging.getLogger("goldspan")
 
@@ -47,7 +46,6 @@ class Backend:
     project: str | None = None
     account: str = field(default="", repr=False)
     options: dict[str, str] = field(default_factory=dict, repr=False)
-    secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def address(self) -> str:
@@ -62,15 +60,6 @@ class Backend:
     @property
     def destination(self) -> str:
         return f"{self.name}-{sha256(repr((self.address, self.project, self.account)).encode()).hexdigest()[:16]}"
-
-    def scrub(self, text: str) -> str:
-        """The text without this backend's keys, which a server's error may echo."""
-        credentials = [value.rpartition(" ")[2] for value in self.headers.values() if value != self.account]
-        password = urlsplit(self.url).password or ""
-        for secret in sorted({*self.secrets, *credentials, password, unquote(password)}, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "[redacted]")
-        return redact(text)
 
 
 def sink_of(name: str) -> type[Sink]:
@@ -97,9 +86,16 @@ def required(env: Mapping[str, str], *names: str) -> list[str]:
     return [env[name] for name in names]
 
 
+def cloud_unless_blank(variable: str, cloud: str) -> str:
+    """The default address. A variable that is blank was meant to name another, and its SDK takes no default."""
+    if variable in os.environ:
+        raise Incomplete(f"{variable} is blank; give it a URL, or unset it for {cloud}")
+    return cloud
+
+
 def _configured(sink: type[Sink], env: Mapping[str, str]) -> Backend:
-    backend = sink.configure(env)
     try:
+        backend = sink.configure(env)
         parts = urlsplit(backend.url)
     except ValueError:
         raise Incomplete("its URL is malformed") from None
@@ -107,4 +103,7 @@ def _configured(sink: type[Sink], env: Mapping[str, str]) -> Backend:
         raise Incomplete(f"its URL must start with {' or '.join(f'{scheme}://' for scheme in sink.schemes)}")
     if not all(value.isascii() and value.isprintable() for value in backend.headers.values()):
         raise Incomplete("its key holds a character that HTTP cannot carry")
+    # A server's error may echo them.
+    sent = ((name, value) for name, value in backend.headers.items() if name not in _NO_KEYS)
+    remember(*in_headers(sent), parts.password or "")
     return backend

@@ -7,7 +7,8 @@ from uuid import UUID
 
 import orjson
 
-from goldspan.schemas.records import LOWER_IS_BETTER, as_text
+from goldspan.schemas.records import as_text
+from goldspan.schemas.runs import Run
 from goldspan.schemas.spans import Span
 from goldspan.schemas.vocabulary import to_backend
 from goldspan.sinks import otlp
@@ -108,9 +109,9 @@ class AcruxCore(Sink):
     def send_scores(self, traces: list[Trace]) -> None:
         # A run holds one result for each example, so the first repeat stands for its gold.
         results = (
-            _result(trace, self._examples[trace.item.gold_id]["id"])
+            _result(trace, self._examples[trace.item.gold_id]["id"], self.experiment.run)
             for trace in traces
-            if trace.item and trace.item.gold_id in self._examples and trace.repeat == 0
+            if self.experiment and trace.item and trace.item.gold_id in self._examples and trace.repeat == 0
         )
         for batch in batches(results, _PAGE, (_size, _BYTES_PER_CALL)) if self._run else ():
             self.link.call("POST", f"{self._run}/results", {"results": batch})
@@ -185,9 +186,9 @@ def _span(span: Span) -> dict[str, Any]:
     )
 
 
-def _result(trace: Trace, example_id: str) -> dict[str, Any]:
+def _result(trace: Trace, example_id: str, run: Run) -> dict[str, Any]:
     scores = [
-        {"name": name, "score": round(value * 100, 4), "passed": (value >= 0.5) != (name in LOWER_IS_BETTER)}
+        {"name": name, "score": round(value * 100, 4), "passed": (value >= 0.5) != run.scorer(name).lower_is_better}
         for name, value in trace.scores.items()
     ]
     answer = as_text(trace.answer or "")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 from uuid import UUID
 
 from goldspan.schemas.spans import Span
@@ -21,6 +21,9 @@ class Helicone(Sink):
         key, own = env.get("HELICONE_API_KEY"), env.get("HELICONE_BASE_URL")
         if not own:
             required(env, "HELICONE_API_KEY")
+            if not (urlsplit(env.get("HELICONE_API_URL", "//api.helicone.ai")).hostname or "").endswith(".helicone.ai"):
+                # The logs, and the key of a server of one's own, would go to the cloud.
+                required(env, "HELICONE_BASE_URL")
         # The cloud takes logs on one host and scores on another.
         scores = env.get("HELICONE_API_URL") or own or "https://api.helicone.ai"
         headers = present(Authorization=key and f"Bearer {key}")

@@ -11,10 +11,11 @@ from urllib.parse import quote
 
 from pydantic.alias_generators import to_snake
 
+from goldspan.schemas.known_keys import remember
 from goldspan.schemas.spans import Span
 from goldspan.schemas.vocabulary import to_backend
 from goldspan.sinks import otlp
-from goldspan.sinks.backends import Backend, required
+from goldspan.sinks.backends import Backend, cloud_unless_blank, required
 from goldspan.sinks.link import PushError
 from goldspan.sinks.payload import Experiment, Item, Trace, derive, moment
 from goldspan.sinks.sink import Seen, Sink, batches, present
@@ -27,6 +28,7 @@ _SCORE_ARRAYS_SINCE = (4, 59)
 # Spans wait in a queue, and until they leave it a reading does not show them.
 _QUEUE_SECONDS = 30
 _MARGIN = timedelta(minutes=1)
+_CLOUD = "https://cloud.langfuse.com"
 
 
 class Langfuse(Sink):
@@ -35,10 +37,12 @@ class Langfuse(Sink):
     @staticmethod
     def configure(env: Mapping[str, str]) -> Backend:
         public, secret = required(env, "LANGFUSE_PUBLIC_KEY", "LANGFUSE_SECRET_KEY")
-        url = env.get("LANGFUSE_BASE_URL") or env.get("LANGFUSE_HOST") or "https://cloud.langfuse.com"
+        url = env.get("LANGFUSE_BASE_URL") or env.get("LANGFUSE_HOST") or cloud_unless_blank("LANGFUSE_HOST", _CLOUD)
+        remember(secret)
         headers = {"Authorization": f"Basic {b64encode(f'{public}:{secret}'.encode()).decode()}"}
         options = present(environment=env.get("LANGFUSE_TRACING_ENVIRONMENT"))
-        return Backend("langfuse", url, headers, account=public, options=options, secrets=(public, secret))
+        options["traces"] = env.get("LANGFUSE_OTEL_TRACES_EXPORT_PATH", "api/public/otel/v1/traces")
+        return Backend("langfuse", url, headers, account=public, options=options)
 
     @staticmethod
     def sdk_types() -> Iterable[str]:
@@ -108,7 +112,7 @@ class Langfuse(Sink):
 
     def send_spans(self, traces: list[Trace]) -> None:
         headers = {"x-langfuse-ingestion-version": "4"}
-        otlp.post(self.link, "api/public/otel/v1/traces", otlp.encode(traces, self._attributes), headers, once=True)
+        otlp.post(self.link, self.backend.options["traces"], otlp.encode(traces, self._attributes), headers, once=True)
 
     def send_scores(self, traces: list[Trace]) -> None:
         self._score(

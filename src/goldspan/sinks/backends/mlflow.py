@@ -8,10 +8,12 @@ from typing import Any
 
 import orjson
 
+from goldspan.schemas.known_keys import remember
 from goldspan.schemas.spans import Span
 from goldspan.schemas.vocabulary import to_backend
 from goldspan.sinks import otlp
 from goldspan.sinks.backends import Backend
+from goldspan.sinks.backends.settings_files import ini_section
 from goldspan.sinks.link import PushError
 from goldspan.sinks.payload import Experiment, Item, Trace, derive, documents, structured
 from goldspan.sinks.sink import Seen, Sink, present
@@ -30,9 +32,11 @@ class Mlflow(Sink):
             return env.get(f"MLFLOW_TRACKING_{name}", "")
 
         headers = present(**{"X-MLFLOW-WORKSPACE": env.get("MLFLOW_WORKSPACE")})
-        if setting("USERNAME") and setting("PASSWORD"):
-            login = f"{setting('USERNAME')}:{setting('PASSWORD')}"
-            headers["Authorization"] = f"Basic {b64encode(login.encode()).decode()}"
+        saved = ini_section("~/.mlflow/credentials", "mlflow")
+        user, password = (setting(n) or saved.get(f"mlflow_tracking_{n.lower()}") for n in ("USERNAME", "PASSWORD"))
+        if user and password:
+            remember(password)
+            headers["Authorization"] = f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
         elif setting("TOKEN"):
             headers["Authorization"] = f"Bearer {setting('TOKEN')}"
         options = {
@@ -42,7 +46,7 @@ class Mlflow(Sink):
             "client_certificate": setting("CLIENT_CERT_PATH"),
         }
         project, account = env.get("MLFLOW_EXPERIMENT_NAME"), env.get("MLFLOW_WORKSPACE", "") + options["experiment_id"]
-        return Backend("mlflow", _location(setting("URI")), headers, project, account, options, (setting("PASSWORD"),))
+        return Backend("mlflow", _location(setting("URI")), headers, project, account, options)
 
     @staticmethod
     def sdk_types() -> Iterable[str]:

@@ -2,20 +2,27 @@
 
 import os
 import time
+from base64 import urlsafe_b64decode
 from collections.abc import Iterable, Mapping
 from itertools import count
+from pathlib import Path
 from typing import Any, get_args
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 from uuid import UUID, uuid4
 
+import orjson
+
+from goldspan.schemas.known_keys import remember
 from goldspan.schemas.spans import Span
 from goldspan.schemas.vocabulary import to_backend
-from goldspan.sinks.backends import Backend
+from goldspan.sinks.backends import Backend, Incomplete, cloud_unless_blank
+from goldspan.sinks.backends.settings_files import ini_section
 from goldspan.sinks.otlp import total_tokens
 from goldspan.sinks.payload import Experiment, Item, Trace, derive, documents, moment, structured
 from goldspan.sinks.sink import Seen, Sink, batches, present
 
 _BATCH = 1000
+_DEFAULT = "Default Project"
 
 
 class Opik(Sink):
@@ -23,9 +30,21 @@ class Opik(Sink):
 
     @staticmethod
     def configure(env: Mapping[str, str]) -> Backend:
-        url, workspace = env.get("OPIK_URL_OVERRIDE", "https://www.comet.com/opik/api"), env.get("OPIK_WORKSPACE", "")
-        headers = present(Authorization=env.get("OPIK_API_KEY")) | {"Comet-Workspace": workspace or "default"}
-        return Backend("opik", url, headers, env.get("OPIK_PROJECT_NAME"), account=headers["Comet-Workspace"])
+        # The SDK takes its variables in any case, and each in place of the file's setting.
+        given = {name.lower().removeprefix("opik_"): v for name, v in env.items() if name.lower().startswith("opik_")}
+        path = env.get("OPIK_CONFIG_PATH")
+        if path and "url_override" not in given and not Path(path).expanduser().exists():
+            raise Incomplete(f"OPIK_CONFIG_PATH names {path}, which is not there")
+        settings = ini_section(path or "~/.opik.config", "opik") | given
+        key, workspace = settings.get("api_key"), settings.get("workspace", "default")
+        url = settings.get("url_override") or cloud_unless_blank("OPIK_URL_OVERRIDE", _server_of(key or ""))
+        headers = present(Authorization=key) | {"Comet-Workspace": workspace}
+        insecure = settings.get("check_tls_certificate", "").lower() in ("false", "0", "no", "off", "f", "n")
+        # `opik configure` saves the SDK's default as if it had been chosen.
+        project = (
+            given.get("project_name") if settings.get("project_name") == _DEFAULT else settings.get("project_name")
+        )
+        return Backend("opik", url, headers, project, account=workspace, options={"insecure": str(insecure)})
 
     @staticmethod
     def sdk_types() -> Iterable[str]:
@@ -169,6 +188,17 @@ def _trace_id(trace: Trace) -> str:
 def _wrapped(key: str, text: str | None) -> Any:
     value = structured(text)
     return value if value is None or isinstance(value, dict) else {key: value}
+
+
+def _server_of(key: str) -> str:
+    """The key of a self-hosted Comet names its server, after a `*`. Any other key is for the cloud."""
+    short, _, attributes = key.partition("*")
+    remember(short)
+    try:
+        base = orjson.loads(urlsafe_b64decode(attributes + "==")).get("baseUrl") if attributes else None
+    except (ValueError, AttributeError):
+        raise Incomplete("its key names a server that cannot be read; set OPIK_URL_OVERRIDE") from None
+    return urljoin(str(base or "https://www.comet.com"), "opik/api")
 
 
 SINK = Opik

@@ -7,6 +7,7 @@ from typing import Any
 
 from goldspan.sinks import otlp
 from goldspan.sinks.backends import Backend, Incomplete
+from goldspan.sinks.backends.settings_files import phoenix_file
 from goldspan.sinks.link import PushError
 from goldspan.sinks.payload import Experiment, Item, Trace, moment, structured
 from goldspan.sinks.sink import Seen, Sink
@@ -17,19 +18,30 @@ _READ = """query ($id: String!) { trace: getTraceByOtelId(traceId: $id) { spans(
     name spanId parentId spanKind attributes tokenCountTotal costSummary { total { cost } } } } } } }"""
 
 
+_PROJECT = ("PHOENIX_PROJECT", "PHOENIX_PROJECT_NAME")
+_SERVER = (
+    "PHOENIX_ENDPOINT", "PHOENIX_COLLECTOR_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT", "PHOENIX_BASE_URL", "PHOENIX_HOST",
+)  # fmt: skip
+
+
 class Phoenix(Sink):
     # Each upload makes a version of the dataset.
     items_per_batch = 10_000
 
     @staticmethod
     def configure(env: Mapping[str, str]) -> Backend:
-        if not (url := env.get("PHOENIX_ENDPOINT") or env.get("PHOENIX_COLLECTOR_ENDPOINT")):
-            raise Incomplete("set PHOENIX_ENDPOINT too")
-        headers = otlp.pairs(env.get("PHOENIX_CLIENT_HEADERS", ""))
-        if key := env.get("PHOENIX_API_KEY"):
+        saved = phoenix_file(env)
+
+        def source(*names: str) -> Mapping[str, str]:
+            """Settings that belong together come from the environment if it has any of them, or else the file."""
+            return env if env.keys() & names else saved
+
+        login, names = source("PHOENIX_API_KEY", "PHOENIX_CLIENT_HEADERS"), source(*_PROJECT)
+        headers = otlp.pairs(login.get("PHOENIX_CLIENT_HEADERS", ""))
+        if (key := login.get("PHOENIX_API_KEY")) and "authorization" not in map(str.lower, headers):
             headers["Authorization"] = f"Bearer {key}"
-        project = env.get("PHOENIX_PROJECT") or env.get("PHOENIX_PROJECT_NAME")
-        return Backend("phoenix", url.rstrip("/").removesuffix("/v1/traces"), headers, project)
+        project = next((names[name] for name in _PROJECT if name in names), None)
+        return Backend("phoenix", _server(env, saved).rstrip("/").removesuffix("/v1/traces"), headers, project)
 
     @staticmethod
     def sdk_types() -> Iterable[str]:
@@ -156,6 +168,23 @@ class Phoenix(Sink):
         if reply.get("errors"):
             raise PushError(reply["errors"][0]["message"])
         return reply["data"]
+
+
+def _server(env: Mapping[str, str], saved: Mapping[str, str]) -> str:
+    """The address that the SDK would use, short of its default."""
+    if url := env.get("PHOENIX_ENDPOINT") or saved.get("PHOENIX_ENDPOINT"):
+        return url
+    deciding = {*_SERVER, "PHOENIX_PORT"} - {"PHOENIX_BASE_URL"}
+    in_file = not env.keys() & deciding and (saved.keys() & deciding or "PHOENIX_BASE_URL" not in env)
+    place = saved if in_file else env
+    name = next((name for name in _SERVER if name in place), None)
+    # The SDK would take a collector's address, but that variable is often set for something other than Phoenix.
+    if name is None or name == "OTEL_EXPORTER_OTLP_ENDPOINT":
+        raise Incomplete("set PHOENIX_ENDPOINT too")
+    if name != "PHOENIX_HOST" or "://" in place[name]:
+        return place[name]
+    host = "127.0.0.1" if place[name] == "0.0.0.0" else place[name]
+    return f"http://{host}" if ":" in host else f"http://{host}:{place.get('PHOENIX_PORT', 6006)}"
 
 
 SINK = Phoenix

@@ -6,7 +6,6 @@ from typing import Any
 from langfuse import Langfuse
 from langfuse._client.span import LangfuseObservationWrapper
 
-from goldspan.schemas.secrets import redact
 from goldspan.tracing.sources.otel_api import StepTracer
 from goldspan.tracing.sources.shared import around, taken_over
 from goldspan.tracing.step import Step, current_parent
@@ -32,8 +31,6 @@ def attach() -> None:
         data = wrapper._mask_attribute(data=data, field=field)
         if field == "input":
             span.set_input(_arguments(data))
-            # Positional arguments come without their names, so a key can be known only by its value.
-            span.record.input = span.record.input and redact(span.record.input)
         elif field == "output":
             span.set_output(data)
         else:

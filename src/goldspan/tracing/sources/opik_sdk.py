@@ -10,7 +10,6 @@ from opik import config, context_storage
 from opik.api_objects import opik_client
 
 from goldspan.schemas.chunks import as_chunks
-from goldspan.schemas.secrets import redact
 from goldspan.schemas.spans import SPAN_TYPES, SpanType
 from goldspan.schemas.vocabulary import from_backend
 from goldspan.tracing.conventions import tokens_of
@@ -111,5 +110,5 @@ def _finish(step: Step, span: dict[str, Any], end_ns: int | None = None) -> None
     step.set_usage(model=span["model"], input_tokens=read, output_tokens=written, cost_usd=span["total_cost"])
     step.set_attributes({key: span[key] for key in ("metadata", "tags") if span[key]})
     if error := span["error_info"]:
-        step.fail(redact(f"{error['exception_type']}: {error.get('message', '')}"))
+        step.fail(f"{error['exception_type']}: {error.get('message', '')}")
     step.end(end_ns)
