@@ -63,7 +63,7 @@ async def _finish(waiting: dict[int, Awaitable[Any]], marks: list[Mark | None], 
             except (Exception, SystemExit) as error:
                 marks[place] = _raised(error)
 
-    await asyncio.gather(*(work() for _ in range(min(settings.concurrency, len(waiting)))))
+    await asyncio.gather(*(work() for _ in range(min(settings.parallel_calls, len(waiting)))))
 
 
 def _checked(value: Any) -> Mark | None:

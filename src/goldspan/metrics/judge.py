@@ -85,7 +85,7 @@ class Judge:
         from goldspan.rag.openai_api import OpenAIModel
 
         self._model = OpenAIModel(model, setting="score.judge", timeout=settings.timeout)
-        self._concurrency, self._cache = settings.concurrency, cache and cache / "verdicts"
+        self._concurrency, self._cache = settings.parallel_calls, cache and cache / "verdicts"
         self._takes_schema = True
 
     def rule(self, cases: list[Case]) -> list[tuple[Mark, list[Span]]]:
