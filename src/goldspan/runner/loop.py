@@ -5,17 +5,27 @@ left behind. It lasts from run to run, because async clients stay bound to the l
 """
 
 import asyncio
+import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import Context
-from functools import cache
+from functools import partial
 from typing import Any
 
+_WAKE_SECONDS = 0.1
 
-def spawn(target: Callable[[], object]) -> None:
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def spawn(target: Callable[[], object]) -> threading.Thread:
     """Start a thread that cannot keep the process alive, and that inherits nobody's current span."""
-    Context().run(threading.Thread(target=target, name="goldspan", daemon=True).start)
+    thread = threading.Thread(target=target, name="goldspan", daemon=True)
+    Context().run(thread.start)
+    return thread
 
 
 class _DaemonExecutor(ThreadPoolExecutor):
@@ -35,25 +45,46 @@ class _DaemonExecutor(ThreadPoolExecutor):
         return future
 
 
-@cache
+_loops: list[asyncio.AbstractEventLoop] = []
+_choosing = threading.Lock()
+
+
 def shared_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    loop.set_default_executor(_DaemonExecutor())
-    spawn(loop.run_forever)
-    return loop
+    with _choosing:
+        if not _loops:
+            _loops.append(loop := asyncio.new_event_loop())
+            loop.set_default_executor(_DaemonExecutor())
+            spawn(partial(_keep_running, loop))
+        return _loops[0]
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while loop in _loops:
+        # asyncio lets these two out of the loop. The task that raised one holds it too, for whoever awaits the task.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def abandon_loop() -> None:
     """Leave a blocked loop behind. Should it wake, it stops."""
-    loop = shared_loop()
-    loop.call_soon_threadsafe(loop.stop)
-    shared_loop.cache_clear()
+    with _choosing:
+        while _loops:
+            loop = _loops.pop()
+            loop.call_soon_threadsafe(loop.stop)
 
 
 def wait_for(awaitable: Any) -> Any:
-    """Await something on the shared loop, from another thread."""
+    """Await something on the shared loop, from another thread. It is cancelled if that thread is interrupted."""
 
     async def wait() -> Any:
         return await awaitable
 
-    return asyncio.run_coroutine_threadsafe(wait(), shared_loop()).result()
+    future = asyncio.run_coroutine_threadsafe(wait(), shared_loop())
+    try:
+        while not future.done():
+            # Only the main thread can be interrupted in the middle of a wait.
+            with suppress(TimeoutError):
+                future.exception(_WAKE_SECONDS)
+        return future.result()
+    finally:
+        future.cancel()

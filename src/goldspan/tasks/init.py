@@ -21,7 +21,6 @@ top_k = 4
 model = "extractive"  # or "openai:gpt-4o-mini", with OPENAI_API_KEY in the environment
 
 [run]
-concurrency = 16
 timeout = 120
 """
 

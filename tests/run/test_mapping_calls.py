@@ -1,0 +1,50 @@
+import asyncio
+import sys
+import threading
+
+import pytest
+
+from goldspan.runner.mapping import map_calls
+from goldspan.schemas.spec.run import RunSettings
+
+NUMBERS = [(n,) for n in range(6)]
+
+
+@pytest.fixture
+def never():
+    yield (event := threading.Event())
+    event.set()
+
+
+@pytest.mark.parametrize("concurrency", [None, 3])
+@pytest.mark.parametrize("style", ["sync", "awaiting", "blocking the loop", "wrapped"])
+def test_each_value_error_and_timeout_keeps_its_place(never, style, concurrency):
+    def call(n):
+        if n == 2:
+            never.wait()
+        return sys.exit(1) if n == 4 else 12 // n
+
+    async def call_async(n):
+        return call(n) if style == "blocking the loop" else await asyncio.to_thread(call, n)
+
+    function = {"sync": call, "wrapped": lambda n: call_async(n)}.get(style, call_async)
+    found = map_calls(function, NUMBERS, RunSettings(timeout=1, concurrency=concurrency))
+    kinds = [type(value) if isinstance(value, BaseException) else value for value in found]
+    assert kinds == [ZeroDivisionError, 12, TimeoutError, 4, SystemExit, 2]
+
+
+def test_a_sync_function_stays_on_the_calling_thread_unasked():
+    assert set(map_calls(lambda n: threading.get_ident(), NUMBERS, RunSettings())) == {threading.get_ident()}
+
+
+def test_a_concurrency_is_reached():
+    together = threading.Barrier(6)
+    assert sorted(map_calls(lambda n: together.wait(60), NUMBERS, RunSettings(concurrency=6))) == list(range(6))
+
+
+def test_ctrl_c_is_raised():
+    def call(n):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        map_calls(call, NUMBERS, RunSettings())
