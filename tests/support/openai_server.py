@@ -52,8 +52,9 @@ def embedding(text, size=64):
 class OpenAIServer:
     """With `key` or `models`, any other gets 401 or 404. `delay` is the seconds that each reply takes."""
 
-    def __init__(self, reply="ok", *, key=None, models=None, delay=0.0, max_batch=2048):
+    def __init__(self, reply="ok", *, key=None, models=None, delay=0.0, max_batch=2048, cached_tokens=0):
         self.reply, self.key, self.models, self.delay, self.max_batch = reply, key, models, delay, max_batch
+        self.cached_tokens = cached_tokens
         self.requests = []
         self._script = deque()
         self._closing = threading.Event()
@@ -154,6 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _chat(self, body, text):
         asked, said = sum(len(str(message["content"]).split()) for message in body["messages"]), len(text.split())
         usage = {"prompt_tokens": asked, "completion_tokens": said, "total_tokens": asked + said}
+        if cached := self.server.owner.cached_tokens:
+            usage["prompt_tokens_details"] = {"cached_tokens": cached}
         head = {"id": "chatcmpl-test", "created": 1, "model": body["model"]}
         if not body.get("stream"):
             choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}

@@ -58,6 +58,7 @@ async def _chat(model: OpenAIModel, spec: Spec, question: str, chunks: Sequence[
             [{"role": "user", "content": prompt}], temperature=settings.temperature, max_tokens=settings.max_tokens
         )
         step.set_usage(model=reply.model, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
+        step.set_attributes(reply.cached)
         step.set_output(reply.text)
     answer = _THINKING.sub("", reply.text).strip()
     return "" if fold(answer).strip(" .!\"'*") in _ABSTENTIONS else answer

@@ -15,6 +15,7 @@ from opentelemetry import context
 
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.headers import retry_after
+from goldspan.tracing.usage import cached_of
 
 if TYPE_CHECKING:
     from openai import APIError, AsyncOpenAI
@@ -40,10 +41,13 @@ class ApiError(Exception):
 
 @dataclass(slots=True, frozen=True)
 class Reply:
+    """`cached` holds the span attributes that count the cached input tokens, which `prices.fill` reads."""
+
     text: str
     model: str
     input_tokens: int | None
     output_tokens: int | None
+    cached: dict[str, int]
 
 
 class OpenAIModel:
@@ -99,6 +103,7 @@ class OpenAIModel:
             self.name,
             getattr(reply.usage, "prompt_tokens", None),
             getattr(reply.usage, "completion_tokens", None),
+            cached_of(reply.usage),
         )
 
     async def embed(self, texts: Sequence[str]) -> tuple[list[list[float]], int | None]:

@@ -23,6 +23,10 @@ class Trace:
 
     # Where spans go that belong to no item, once the application has called `register`.
     live: ClassVar[Callable[[list[Span]], None] | None] = None
+    # While calls are in flight, the kind of trace for a step that begins outside them but may be theirs.
+    unattached: ClassVar[type[Trace] | None] = None
+    # Whether the call may have retrieved other documents than its spans show.
+    unseen = False
 
     def __init__(
         self,
@@ -37,6 +41,8 @@ class Trace:
         self.open: dict[str | None, Step] = {}
         # The ids of the model calls that an instrumentor recorded.
         self.automatic: set[str] = set()
+        # Those of them that add their usage to another step.
+        self.hosted: list[Step] = []
         self.closed = False
         self._ingested: set[str] = set()
         self._late = late
@@ -68,6 +74,8 @@ class Trace:
             for step in reversed(list(self.open.values())):
                 step.fail(unfinished)
                 step.end()
+        for call in self.hosted:
+            _void_partial_cost(call)
         self.closed = True
         return self._take()
 
@@ -86,14 +94,31 @@ def lend(call: Span, host: Span) -> None:
     if host.input_tokens is None and host.output_tokens is None:
         host.input_tokens, host.output_tokens = call.input_tokens, call.output_tokens
         host.cost_usd = call.cost_usd if host.cost_usd is None else host.cost_usd
+    elif host.cost_usd is None and _same_usage(call, host):
+        # The call knows how many of the tokens were cached.
+        host.cost_usd = call.cost_usd
     host.model, host.input = host.model or call.model, host.input or call.input
     host.output = call.output if host.output is None else host.output
 
 
+def _same_usage(call: Span, host: Span) -> bool:
+    same_tokens = (call.input_tokens, call.output_tokens) == (host.input_tokens, host.output_tokens)
+    return same_tokens and (call.model or "").startswith(host.model or "")
+
+
+def _void_partial_cost(call: Step) -> None:
+    """A step's cost is unknown if it is a sum that leaves out one of its calls, such as a stream without usage."""
+    host = call.host
+    unknown = call.record.cost_usd is None and call.record.status == "ok"
+    if unknown and host and host._calls and host.record.cost_usd == host._calls.cost_usd:
+        host.record.cost_usd = None
+
+
 def live_trace(trace_id: int) -> Trace | None:
     """A trace outside any item, whose spans are handed over as they end. An id of zero starts a new one."""
-    if Trace.live is None:
+    kind = Trace.unattached or (Trace if Trace.live else None)
+    if not kind:
         return None
-    owner = Trace(f"{trace_id:032x}" if trace_id else os.urandom(16).hex(), Trace.live)
+    owner = kind(f"{trace_id:032x}" if trace_id else os.urandom(16).hex(), Trace.live or (lambda spans: None))
     owner.closed = True
     return owner

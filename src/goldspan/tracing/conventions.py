@@ -9,6 +9,10 @@ from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
 from goldspan.schemas.values import clean, conceal, conceal_attributes, decode
 from goldspan.schemas.vocabulary import from_backend
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
+from goldspan.tracing.usage import CACHE_READ, CACHE_WRITE, cached_of
+from goldspan.tracing.usage import amount as amount
+from goldspan.tracing.usage import count as count
+from goldspan.tracing.usage import tokens_of as tokens_of
 
 _KINDS = {
     "openinference.span.kind": "openinference",
@@ -38,6 +42,16 @@ _OUTPUT = (
 )  # fmt: skip
 _INPUT_TOKENS = ("llm.token_count.prompt", "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
 _OUTPUT_TOKENS = ("llm.token_count.completion", "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+_CACHED = {
+    CACHE_READ: (
+        "llm.token_count.prompt_details.cache_read", "gen_ai.usage.cache_read_input_tokens",
+        "gen_ai.usage.input_tokens.cached", "gen_ai.usage.details.cache_read_tokens",
+    ),
+    CACHE_WRITE: (
+        "llm.token_count.prompt_details.cache_write", "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.cache_write.input_tokens", "gen_ai.usage.details.cache_write_tokens",
+    ),
+}  # fmt: skip
 _USAGE = ("mlflow.chat.tokenUsage", "langfuse.observation.usage_details")
 _COST = (
     "goldspan.cost_usd",
@@ -49,7 +63,6 @@ _COST = (
 # They describe the vendor's own copy of the span, and would mislead a backend that it is pushed to.
 _BOOKKEEPING = ("mlflow.traceRequestId", "mlflow.experimentId", "input.mime_type", "output.mime_type", _OWN, *_KINDS)
 _NUMBERED = re.compile(r"(\d{1,9})\.(?:document\.)?(.+)")
-_MOST_TOKENS = 2**53
 
 
 def type_of(attributes: Mapping[str, Any]) -> SpanType:
@@ -88,32 +101,18 @@ def read_attributes(span: Span) -> None:
     conceal_attributes(held)
 
 
-def tokens_of(usage: Any) -> tuple[int | None, int | None]:
-    """The input and output tokens of a usage object, under any of the names that APIs give them."""
-    if not isinstance(usage, Mapping):
-        return None, None
-    read, written = ("input_tokens", "prompt_tokens", "input"), ("output_tokens", "completion_tokens", "output")
-    return count(_take(dict(usage), read)), count(_take(dict(usage), written))
-
-
-def amount(value: Any) -> float | None:
-    """A number that can be stored and summed, or None."""
-    try:
-        return number if 0 <= (number := float(value)) < _MOST_TOKENS else None
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
-def count(value: Any) -> int | None:
-    return None if (number := amount(value)) is None else int(number)
-
-
 def _read_usage(span: Span) -> None:
     held = span.attributes
     tokens = count(_take(held, _INPUT_TOKENS)), count(_take(held, _OUTPUT_TOKENS))
     usage = decode(_take(held, _USAGE))
     if span.input_tokens is None and span.output_tokens is None:
         span.input_tokens, span.output_tokens = tokens if tokens != (None, None) else tokens_of(usage)
+    if span.input_tokens:
+        stated = {name: number for name, keys in _CACHED.items() if (number := count(_take(held, keys)))}
+        held |= cached_of(usage) | stated
+        # Some instrumentors count the cached tokens beside the others, as Anthropic's API does.
+        if (cached := sum(count(held.get(name)) or 0 for name in _CACHED)) > span.input_tokens:
+            span.input_tokens += cached
     cost = decode(_take(held, _COST))
     if isinstance(cost, dict):
         cost = cost.get("total", cost.get("total_cost", sum(amount(part) or 0 for part in cost.values())))

@@ -23,16 +23,23 @@ def encode_documents(value: Any) -> str | None:
 
 
 def retrieved_by(spans: list[Span]) -> list[Chunk] | None:
-    """What a trace retrieved, for a pipeline that does not return it; None if no step shows documents.
+    """What a trace retrieved, for a pipeline that does not return it; None unless its steps show all the documents.
 
     A step stands for those inside it, and a reranker for the retrievals before it. The rest are joined in order.
     """
-    found = [s for s in spans if s.span_type in DOCUMENT_TYPES and s.output and s.output.startswith("[")]
-    if len(found) < 2:
+    searches = [s for s in spans if s.span_type in DOCUMENT_TYPES]
+    found = [s for s in searches if s.output and s.output.startswith("[")]
+    if len(searches) < 2 or not found:
         return CHUNKS.validate_json(found[0].output or "") if found else None
     parents, ids = {s.span_id: s.parent_id for s in spans}, {s.span_id for s in found}
     steps = sorted((s for s in found if ids.isdisjoint(_ancestors(s, parents))), key=attrgetter("start_ns"))
     last = max((i for i, s in enumerate(steps) if s.span_type == "reranker"), default=0)
+    since = steps[last].start_ns if steps and steps[last].span_type == "reranker" else 0
+    shown = ids.union(*(_ancestors(s, parents) for s in found)) if len(found) < len(searches) else ids
+    for s in searches:
+        counts = s.span_type == "retrieval" and s.status == "ok" and s.start_ns >= since
+        if counts and s.span_id not in shown and ids.isdisjoint(_ancestors(s, parents)):
+            return None
     chunks: list[Chunk] = []
     for step in steps[last:]:
         seen = {(chunk.doc, chunk.text) for chunk in chunks}

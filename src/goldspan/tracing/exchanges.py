@@ -5,7 +5,7 @@ from typing import Any
 from goldspan.schemas.spans import Span
 from goldspan.schemas.values import clean, conceal, decode
 from goldspan.tracing import prices
-from goldspan.tracing.conventions import tokens_of
+from goldspan.tracing.usage import cached_of, tokens_of
 
 
 def read_exchange(span: Span, request: str, reply: str, streamed: bool) -> None:
@@ -18,6 +18,7 @@ def read_exchange(span: Span, request: str, reply: str, streamed: bool) -> None:
     if isinstance(answered, dict):
         span.model = clean(str(answered["model"])) if answered.get("model") else span.model
         span.input_tokens, span.output_tokens = tokens_of(answered.get("usage"))
+        span.attributes |= cached_of(answered.get("usage"))
         if error := answered.get("error"):
             said = error.get("message", error) if isinstance(error, dict) else error
             span.status, span.error = "error", clean(f"{span.error}: {said}" if span.error else str(said))

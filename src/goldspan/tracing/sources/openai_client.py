@@ -12,10 +12,10 @@ from opentelemetry import context
 
 from goldspan.schemas.spans import SpanType
 from goldspan.tracing import prices
-from goldspan.tracing.conventions import tokens_of
 from goldspan.tracing.sources.otel_api import StepTracer
 from goldspan.tracing.sources.shared import around, find_host
 from goldspan.tracing.step import SAME_SPAN_HEADER, Step, current_parent, current_span
+from goldspan.tracing.usage import cached_of, tokens_of
 
 _MODEL_CALLS: dict[str, SpanType] = {"completions": "llm", "responses": "llm", "embeddings": "embedding"}
 _RAW = "X-Stainless-Raw-Response"
@@ -53,6 +53,7 @@ def _request(is_async: bool, original: Any, client: Any, /, *args: Any, **kwargs
         # Only the usage is wanted, and the instrumentor would double the CPU that the call takes.
         step = Step(owner, parent_id, "openai", kind)
         step.host = host
+        owner.hosted.append(step)
         return (_count_async if is_async else _count)(step, partial(send, *args, **kwargs))
     loaded = wrappers()
     return loaded[is_async](send, client, args, kwargs) if loaded else send(*args, **kwargs)
@@ -71,8 +72,9 @@ async def _count_async(step: Step, call: Any) -> Any:
 def _note_usage(step: Step, reply: Any) -> Any:
     fields = reply if isinstance(reply, dict) else getattr(reply, "__dict__", {})
     usage = fields.get("usage")
-    read, written = tokens_of(getattr(usage, "__dict__", usage))
+    read, written = tokens_of(usage)
     step.set_usage(model=fields.get("model"), input_tokens=read, output_tokens=written)
+    step.set_attributes(cached_of(usage))
     return reply
 
 

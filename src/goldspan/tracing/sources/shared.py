@@ -46,6 +46,8 @@ def started(step: Step, scope: str) -> None:
     elif (kind := step.span_type) in MODEL_CALL_TYPES:
         step.owner.automatic.add(step.record.span_id)
         step.host = find_host(step.owner, step.record.parent_id, kind)
+        if step.host:
+            step.owner.hosted.append(step)
 
 
 def find_host(owner: Trace, parent_id: str | None, kind: str) -> Step | None:

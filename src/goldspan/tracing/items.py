@@ -1,0 +1,143 @@
+"""The trace of one pipeline call, which also takes the steps that a long-lived worker does for the call.
+
+A worker behind a queue has no item, or for ever that of the call which started it. Its step belongs to the call
+whose input it was given, or else to the only call in flight. Where that leaves doubt about a retrieval, the calls
+concerned report none.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from time import time_ns
+
+from goldspan.schemas.chunks import Chunk
+from goldspan.schemas.spans import MODEL_CALL_TYPES, Span, Surface
+from goldspan.schemas.values import encode
+from goldspan.tracing.collecting import Trace
+from goldspan.tracing.documents import DOCUMENT_TYPES, retrieved_by
+from goldspan.tracing.sources.caches import note_retrieval
+
+# The application's other threads make spans too, so only those move that a score or the cost depends on.
+_MOVED_TYPES = frozenset((*DOCUMENT_TYPES, *MODEL_CALL_TYPES))
+
+# The calls in flight, by their input.
+_in_flight: dict[str | None, list[ItemTrace]] = {}
+_lock = threading.RLock()
+
+
+class ItemTrace(Trace):
+    _root: Span
+    _ended_ns = 0
+    _given_up = False
+    # Whether the call before this one timed out, and so may have left work in a worker's queue.
+    after_timeout = False
+
+    def __init__(
+        self,
+        trace_id: str,
+        late: Callable[[list[Span]], None],
+        surface: Surface,
+        run_id: str | None,
+        gold_id: str | None,
+    ) -> None:
+        super().__init__(trace_id, late, surface, run_id, gold_id)
+        self._moved: list[Span] = []
+
+    def begin(self, root: Span) -> None:
+        self._root = root
+        with _lock:
+            _in_flight.setdefault(root.input, []).append(self)
+            Trace.unattached = _Unattached
+
+    def add(self, span: Span) -> None:
+        if span.span_type in DOCUMENT_TYPES:
+            note_retrieval(span)
+            if not self.closed and span.input != self._root.input and not self._asked(span):
+                # A worker that this call started may be serving another.
+                for other in _in_flight.get(span.input, ()) if span.input else ():
+                    self.unseen = other.unseen = True
+        if self.closed and self._is_anothers(span) and _move(span, self):
+            return
+        super().add(span)
+
+    def close(self, unfinished: str | None = None) -> list[Span]:
+        if not self.closed:
+            self._ended_ns, self._given_up = time_ns(), not self._root.end_ns
+            with _lock:
+                _in_flight[self._root.input].remove(self)
+                if not _in_flight[self._root.input]:
+                    del _in_flight[self._root.input]
+                Trace.unattached = _Unattached if _in_flight else None
+        return super().close(unfinished)
+
+    def retrieved(self, spans: list[Span]) -> list[Chunk] | None:
+        """What the call retrieved, given its spans; None unless all of that was seen."""
+        if self.unseen:
+            return None
+        moved = [span for span in self._moved if span.parent_id == self._root.span_id]
+        own = [s for s in spans if s.span_type in DOCUMENT_TYPES and s not in self._moved] if moved else []
+        # Beside the call's own retrieval, one that is tied to the call by its time alone could be anybody's.
+        inputs = {span.input for span in own if span.input}
+        if any(s.span_type == "retrieval" for s in own) and not all(self._asked(s) or s.input in inputs for s in moved):
+            return None
+        for step in own:
+            if inside := [span for span in moved if step.start_ns <= span.start_ns and span.end_ns <= step.end_ns]:
+                # The step may have waited for these, or merely have run at the same time.
+                if not _texts([step]) <= _texts(inside):
+                    return None
+                for span in inside:
+                    span.parent_id = step.span_id
+        return retrieved_by(spans)
+
+    def _asked(self, span: Span) -> bool:
+        """Whether the call's input is the span's, or one of its arguments."""
+        given, asked = span.input, self._root.input
+        if not given or not asked:
+            return False
+        return given == asked or (given[0] in "{[" and (encode([asked]) or "")[1:-1] in given)
+
+    def _is_anothers(self, span: Span) -> bool:
+        """Whether a span that came late may be a worker's for another call, and not this call's own aftermath."""
+        if self._given_up or span.start_ns < self._ended_ns or span.span_type not in _MOVED_TYPES or self._asked(span):
+            return False
+        if span.span_type in DOCUMENT_TYPES or any(call._asked(span) for call in _calls()):
+            return True
+        return (parent := self.open.get(span.parent_id)) is not None and parent.span_type in DOCUMENT_TYPES
+
+
+class _Unattached(Trace):
+    """The trace of a step that began in no item's context while calls were in flight."""
+
+    def add(self, span: Span) -> None:
+        if not (span.span_type in _MOVED_TYPES and _move(span, self)):
+            super().add(span)
+
+
+def _calls() -> list[ItemTrace]:
+    return [call for calls in list(_in_flight.values()) for call in calls]
+
+
+def _move(span: Span, source: Trace) -> bool:
+    """Give a worker's span to its call, if that is certain."""
+    calls = [call for call in _calls() if call._root.start_ns <= span.start_ns]
+    named = [call for call in calls if call._asked(span)]
+    # An application that records live traffic may be serving some.
+    alone = len(calls) == 1 and Trace.live is None and not calls[0].after_timeout
+    if len(named) != 1 and not alone:
+        for call in (named or calls) if span.span_type in DOCUMENT_TYPES else ():
+            call.unseen = True
+        return False
+    [call] = named or calls
+    parent = source.open.get(span.parent_id)
+    while parent and parent.span_type not in _MOVED_TYPES:
+        parent = source.open.get(parent.record.parent_id)
+    span.trace_id, span.parent_id = call.trace_id, (parent.record if parent else call._root).span_id
+    if span.span_type in DOCUMENT_TYPES:
+        call._moved.append(span)
+    Trace.add(call, span)
+    return True
+
+
+def _texts(spans: list[Span]) -> set[tuple[str | None, str]]:
+    return {(chunk.doc, chunk.text) for span in spans for chunk in retrieved_by([span]) or ()}

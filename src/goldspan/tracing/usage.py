@@ -1,0 +1,64 @@
+"""The token counts in a model call's usage, under the names that APIs and tracers give them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# The attributes that say how many of a span's input tokens came from the provider's prompt cache, or went into it.
+CACHE_READ = "gen_ai.usage.cache_read.input_tokens"
+CACHE_WRITE = "gen_ai.usage.cache_creation.input_tokens"
+
+_INPUT = ("input_tokens", "prompt_tokens", "input")
+_OUTPUT = ("output_tokens", "completion_tokens", "output")
+_TOTAL = ("total_tokens", "total")
+_DETAILS = ("prompt_tokens_details", "input_tokens_details")
+_AMONG_INPUT = {CACHE_READ: ("cached_tokens", "prompt_cache_hit_tokens"), CACHE_WRITE: ("cache_write_tokens",)}
+# Anthropic and Langfuse count these beside the input tokens. Others use the same names, and then the total tells.
+_BESIDE_INPUT = {
+    CACHE_READ: ("cache_read_input_tokens", "input_cached_tokens", "input_cache_read"),
+    CACHE_WRITE: ("cache_creation_input_tokens", "input_cache_creation"),
+}
+_MOST_TOKENS = 2**53
+
+
+def tokens_of(usage: Any) -> tuple[int | None, int | None]:
+    """The input tokens, cached ones included, and the output tokens of a usage object or mapping."""
+    fields = _fields(usage)
+    read, written = _first(fields, _INPUT), _first(fields, _OUTPUT)
+    if read is not None and _first(fields, _TOTAL) != read + (written or 0):
+        read += sum(_first(fields, names) or 0 for names in _BESIDE_INPUT.values())
+    return read, written
+
+
+def cached_of(usage: Any) -> dict[str, int]:
+    """The cached tokens of a usage object or mapping, as a span's attributes."""
+    # Opik flattens the provider's usage into dotted names.
+    fields = {str(name).rpartition(".")[2]: value for name, value in _fields(usage).items()}
+    for name in _DETAILS:
+        fields |= _fields(fields.get(name))
+    found = {key: _first(fields, names) or _first(fields, _BESIDE_INPUT[key]) for key, names in _AMONG_INPUT.items()}
+    return {key: number for key, number in found.items() if number}
+
+
+def amount(value: Any) -> float | None:
+    """A number that can be stored and summed, or None."""
+    try:
+        return number if value is not None and 0 <= (number := float(value)) < _MOST_TOKENS else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def count(value: Any) -> int | None:
+    return None if (number := amount(value)) is None else int(number)
+
+
+def _fields(usage: Any) -> Mapping[str, Any]:
+    if isinstance(usage, Mapping):
+        return usage
+    return {**getattr(usage, "__dict__", {}), **(getattr(usage, "model_extra", None) or {})}
+
+
+def _first(fields: Mapping[str, Any], names: tuple[str, ...]) -> int | None:
+    for name in names:
+        if name in fields:
+            return count(fields[name])
+    return None
