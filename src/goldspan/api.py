@@ -42,12 +42,14 @@ def evaluate(
     timeout: float | None = None,
     limit: int | None = None,
     resume: str | None = None,
+    allow_mixed_code: bool = False,
     push: bool = True,
 ) -> Evaluation:
     """Run one evaluation, as `goldspan run` does. It may be called inside a running event loop.
 
     `golds` is a path, rows or a DataFrame. `settings` changes spec keys: `{"retrieval.top_k": 8}`.
     `goldspan.toml` in the working directory is read only when neither `golds` nor `spec` is given.
+    `allow_mixed_code` lets `resume` go on although the pipeline has changed, and marks the run.
     Bad input raises `goldspan.BadInput`.
     """
     from goldspan.flows.launch import launch
@@ -77,6 +79,7 @@ def evaluate(
     else:
         job = Job(spec=with_example(chosen) if rows is None else chosen, store=place, name=name)
     job.rows, job.function, job.scorers, job.push = rows, pipeline if callable(pipeline) else None, scorers, push
+    job.allow_mixed_code = allow_mixed_code
     launch(job)
     return Evaluation(job.run.run_id, job.report(), job.run.exit_code)
 

@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import functools
+import sys
 import threading
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,6 +10,7 @@ import pytest
 from support.pipelines import evaluate, golds, right, sql
 
 import goldspan
+from goldspan.runner.loop import wait_for
 
 
 async def right_async(question):
@@ -86,6 +88,36 @@ def test_a_crashed_item_scores_zero_and_stays_in_the_denominator(error, is_async
     assert (run.summary["scores"]["f1"]["mean"], run.summary["scores"]["f1"]["n"]) == (0.75, 8)
     assert run.summary["causes"] == {"pipeline_error": 2}
     assert sql("select count(*) from spans where status = 'error'") == [(2,)]
+
+
+async def leave():
+    sys.exit(1)
+
+
+def test_an_exit_in_a_child_task_fails_its_item_alone():
+    async def call(question):
+        if question == "question 3":
+            await asyncio.gather(asyncio.create_task(leave()))
+        return await right_async(question)
+
+    assert evaluate(call, timeout=20).summary["failures"] == [{"error": "SystemExit: 1", "count": 1, "gold_id": "q3"}]
+
+
+def test_an_exit_in_an_awaited_task_reaches_the_thread_that_waits():
+    with pytest.raises(SystemExit):
+        wait_for(leave())
+    assert wait_for(right_async("question")) == "answer"
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_an_async_pipeline_is_concurrent_unasked(wrapped):
+    together = asyncio.Barrier(16)
+
+    async def call(question):
+        await together.wait()
+        return right(question)
+
+    assert evaluate((lambda q: call(q)) if wrapped else call, golds(32), timeout=20).summary["items"]["ok"] == 32
 
 
 @pytest.mark.parametrize(

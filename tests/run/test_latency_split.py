@@ -1,4 +1,6 @@
 import asyncio
+import heapq
+import random
 import threading
 import time
 
@@ -6,6 +8,8 @@ import pytest
 from support.pipelines import evaluate, golds, sql
 
 import goldspan
+from goldspan.runner.queueing import Queueing
+from goldspan.schemas.spans import Span
 
 
 def compute(seconds):
@@ -42,8 +46,39 @@ def retrieval_share(summary):
 
 @pytest.mark.parametrize("pipeline", [threaded(time.sleep), threaded(compute), looped(False), looped(True)])
 def test_an_even_split_is_shown_as_even_or_called_unreliable(pipeline):
-    summary = evaluate(pipeline, golds(32)).summary
+    summary = evaluate(pipeline, golds(32), concurrency=16).summary
     assert summary["latency_warning"] or retrieval_share(summary) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+def test_waiting_for_a_lock_or_a_small_pool_makes_the_split_unreliable(slots):
+    pool = threading.Semaphore(slots)
+
+    def retrieve(seconds):
+        with pool:
+            time.sleep(seconds)
+
+    assert evaluate(threaded(retrieve), golds(48), concurrency=16).summary["latency_warning"]
+
+
+def queued_step(durations, slots):
+    """Sixteen workers, each of which searches in one of the slots and then generates for 50 ms."""
+    queueing, workers, free = Queueing(), list(range(16)), [0] * slots
+    for duration in durations:
+        start = heapq.heappop(workers)
+        heapq.heappush(free, found := max(start, heapq.heappop(free)) + int(duration * 1e6))
+        heapq.heappush(workers, end := found + 50_000_000)
+        root = Span("t", "r", None, "answer", "agent", start, end)
+        queueing.add([root, Span("t", "s", "r", "search", "retrieval", start, found)])
+    return queueing.queued_step(final=True)
+
+
+@pytest.mark.parametrize("spread", [0, 0.2, 0.8])
+def test_a_queue_is_told_from_durations_that_merely_vary(spread):
+    runs = [[50 * draw.lognormvariate(0, spread) for _ in range(64)] for draw in map(random.Random, range(100))]
+    assert sum(queued_step(run, slots=1) == "search" for run in runs) >= 95
+    assert sum(queued_step(run, slots=4) == "search" for run in runs) >= 85
+    assert sum(queued_step(run, slots=16) is not None for run in runs) <= 3
 
 
 def test_blocking_the_loop_is_named_with_its_remedy():
@@ -84,7 +119,7 @@ def test_what_a_call_does_after_its_timeout_is_kept_but_not_in_the_split():
             time.sleep(0.05)
         done.set()
 
-    evaluate(answer, golds(1), timeout=0.1)
+    evaluate(answer, golds(1), timeout=0.1, concurrency=2)
     release.set()
     done.wait()
     assert sql("select self_ms from spans where name = 'generate'") == [(None,)]

@@ -27,6 +27,10 @@ def run(
     retry_failed: Annotated[
         str | None, typer.Option(metavar="RUN", help="Stack a run that calls only this run's failed items.")
     ] = None,
+    allow_mixed_code: Annotated[
+        bool,
+        typer.Option("--allow-mixed-code", help="Resume or retry though the pipeline has changed, and mark the run."),
+    ] = False,
     diagnose: Annotated[
         bool, typer.Option("--diagnose", help="Count the misses that perfect retrieval fixes.")
     ] = False,
@@ -52,5 +56,5 @@ def run(
         job = retrying(place, retry_failed, chosen if spec else None, changes)
     else:
         job = Job(spec=with_example(chosen), store=place)
-    job.name, job.push, job.diagnose = name, not no_push, diagnose
+    job.name, job.push, job.diagnose, job.allow_mixed_code = name, not no_push, diagnose, allow_mixed_code
     run_job(job, as_json=as_json, prefect=prefect)

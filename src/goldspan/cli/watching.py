@@ -8,6 +8,8 @@ import typer
 from goldspan.cli.common import emit, err, out, reserve_stdout
 from goldspan.cli.summary import print_summary
 from goldspan.flows.launch import launch
+from goldspan.runner.interrupts import leave_process
+from goldspan.schemas.errors import RunStopped
 from goldspan.schemas.runs import Run
 from goldspan.tasks.job import Job, Watcher
 
@@ -36,6 +38,10 @@ class Terminal(Watcher):
         self.close()
         print_summary(self._console, run)
 
+    def leave(self, error: RunStopped) -> None:
+        self.close()
+        leave_process(error)
+
     def close(self) -> None:
         if self._bar:
             self._bar.stop()
@@ -57,6 +63,7 @@ class Terminal(Watcher):
 
 def run_job(job: Job, *, as_json: bool, prefect: bool = False) -> None:
     job.watcher = terminal = Terminal(as_json)
+    job.leave = terminal.leave
     try:
         if as_json:
             reserve_stdout()

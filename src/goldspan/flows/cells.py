@@ -31,6 +31,7 @@ class Sweep:
     def run(self, evaluate: Callable[[Job], Run] = _directly) -> None:
         # Once for all, since the first cell imports the user's code, which may load keys meant for something else.
         backends = resolve_backends(self.spec.push) if self._push else []
-        job = partial(Job, store=self._store, push=self._push, backends=backends, watcher=self._watcher)
+        watcher = self._watcher
+        job = partial(Job, store=self._store, push=self._push, backends=backends, watcher=watcher, leave=watcher.leave)
         finished = [evaluate(job(spec=spec, name=label, share_questions=True)) for label, spec in self._cells]
         self.ranking = rank(self._store, finished)

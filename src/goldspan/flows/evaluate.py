@@ -5,12 +5,14 @@ from typing import Any
 
 from prefect import State, flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import deployment
 from prefect.states import Completed, Failed
 
 from goldspan.flows.artifacts import following, publish_run, verdict
 from goldspan.flows.attempts import continued
 from goldspan.flows.reporting import failure, reported
 from goldspan.flows.stages import Stage, run_stages
+from goldspan.runner.interrupts import leave_process
 from goldspan.store import Store
 from goldspan.tasks.job import Job
 from goldspan.tasks.project import load_spec, with_example
@@ -27,6 +29,7 @@ def evaluate(
     limit: int | None = None,
     settings: dict[str, Any] | None = None,
     push: bool = True,
+    allow_mixed_code: bool = False,
 ) -> State[Any]:
     """Evaluate a pipeline on golds. A regression or an invalid run fails the flow run, and a retry resumes it.
 
@@ -39,11 +42,13 @@ def evaluate(
         limit: Evaluate only the first golds.
         settings: Keys of the spec to change, such as {"retrieval.top_k": 8}.
         push: Copy the run to the configured backends.
+        allow_mixed_code: Let a retry go on although the pipeline has changed, and mark the run.
     """
     given = {"golds": golds, "pipeline": pipeline, "run.limit": limit}
     changes = {key: value for key, value in given.items() if value not in (None, "")} | (settings or {})
     chosen = with_example(load_spec(Path(spec) if spec else None, overrides=changes))
     job = Job(spec=chosen, store=Store.locate(store, chosen.root), name=name, push=push)
+    job.allow_mixed_code = allow_mixed_code
     return run_and_publish(continued(job))
 
 
@@ -57,6 +62,9 @@ def run_and_publish(job: Job) -> State[Any]:
 
 
 def run_as_tasks(job: Job) -> None:
+    if deployment.get_id():
+        # A deployment's flow run has a process to itself.
+        job.leave = leave_process
     with following(job):
         run_stages(job, _as_task)
 

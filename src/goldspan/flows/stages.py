@@ -1,9 +1,12 @@
 """The five stages of an evaluation, in order."""
 
 import errno
+import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
+from goldspan.runner.interrupts import on_stuck
 from goldspan.schemas.errors import RunStopped
 from goldspan.store import runs
 from goldspan.tasks.job import Job
@@ -14,6 +17,8 @@ from goldspan.tasks.score import score
 from goldspan.tasks.upsert_dataset import upsert_dataset
 
 Stage = Callable[[Job], None]
+
+log = logging.getLogger("goldspan")
 
 STAGES: dict[str, Stage] = {
     "load-golds": load_golds,
@@ -31,17 +36,33 @@ def run_stages(job: Job, wrap: Callable[[str, Stage], Stage] = lambda name, stag
             from goldspan.flows.cluster import on_dask
 
             job.executor = job.held.enter_context(on_dask(job.spec.run))
+        stuck = on_stuck.set(partial(_stop_stuck, job))
         try:
             for name, stage in STAGES.items():
                 wrap(name, stage)(job)
         except BaseException as error:
             if not hasattr(job, "run") or runs.load(job.store, job.run.run_id).finished_at:
                 raise
-            job.run.status, job.run.finished_at = "interrupted", None
-            with suppress(OSError):
-                runs.save(job.store, job.run)
-            remedy = runs.how_to_resume(job.store, job.run.run_id)
+            remedy = _interrupt(job)
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise RunStopped(f"Cannot write to {job.store.path}: {error.strerror}.\n{remedy}") from error
             error.add_note(remedy)
             raise
+        finally:
+            on_stuck.reset(stuck)
+
+
+def _interrupt(job: Job) -> str:
+    """Store the run as interrupted, and return how to resume it."""
+    job.run.status, job.run.finished_at = "interrupted", None
+    with suppress(OSError):
+        runs.save(job.store, job.run)
+    return runs.how_to_resume(job.store, job.run.run_id)
+
+
+def _stop_stuck(job: Job, error: RunStopped) -> None:
+    """Stop the run from another thread. The thread of the stages raises the error if its call ever returns."""
+    told = RunStopped(f"{error}\n{_interrupt(job)}")
+    if job.leave:
+        job.leave(told)
+    log.error("%s\nFirst wait for that call to return, or end this process.", told)

@@ -1,5 +1,6 @@
 """The flow `sweep`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ def sweep(
     limit: int | None = None,
     settings: dict[str, Any] | None = None,
     push: bool = True,
+    allow_mixed_code: bool = False,
 ) -> State[Any]:
     """Evaluate every combination of some settings, and rank the runs. A retry repeats no finished run.
 
@@ -36,14 +38,16 @@ def sweep(
         limit: Evaluate only the first golds.
         settings: Keys of the spec to change in every run.
         push: Copy the runs to the configured backends.
+        allow_mixed_code: Let a retry go on although the pipeline has changed, and mark the runs.
     """
     chosen = with_example(load_spec(Path(spec) if spec else None, overrides={"run.limit": limit} | (settings or {})))
-    return sweep_and_publish(Sweep(chosen, Store.locate(store, chosen.root), grid or {}, push, Watcher()))
+    cells = Sweep(chosen, Store.locate(store, chosen.root), grid or {}, push, Watcher())
+    return sweep_and_publish(cells, allow_mixed_code)
 
 
-def sweep_and_publish(cells: Sweep) -> State[Any]:
+def sweep_and_publish(cells: Sweep, allow_mixed_code: bool = False) -> State[Any]:
     """Returns the state in which the flow run should end."""
-    cells.run(_evaluate)
+    cells.run(lambda job: _evaluate(replace(job, allow_mixed_code=allow_mixed_code)))
     ranking = cells.ranking
     shown = {"rank", "label", "mean", "worse_than_best", "latency_ms", "cost_usd", "run"}
     rows = [row.model_dump(include=shown) for row in ranking.runs]

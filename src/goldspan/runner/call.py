@@ -1,54 +1,66 @@
 """One call of the pipeline, as a trace and a result."""
 
-import asyncio
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
 from pydantic_core import PydanticSerializationError
 
+from goldspan.runner.dispatch import Attempt
 from goldspan.runner.outputs import MalformedOutput, as_output, storable
 from goldspan.schemas.records import Gold, Output, Result, Status
 from goldspan.schemas.spans import Span, Surface
 from goldspan.store.runs import new_trace_id
-from goldspan.tracing import Step, Trace
-from goldspan.tracing.documents import retrieved_by
+from goldspan.tracing import Step
+from goldspan.tracing.items import ItemTrace
 
 
 @dataclass(slots=True)
 class Request:
+    """`earlier` holds the spans of the attempts before this one."""
+
     gold: Gold
     repeat: int = 0
     attempt: int = 0
+    earlier: Sequence[Span] = ()
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What the calls' spans belong to, and where those go that end after their call.
+    """What the calls' spans belong to, and where those go that no result holds.
 
-    `distorted` is told, often, why the latency split is unreliable so far, or None.
+    `distorted` is told, often, why the latency split is unreliable so far, or None. `retrying` is given an item's
+    spans before it is tried again, and may raise to stop the run.
     """
 
     late: Callable[[list[Span]], None]
     surface: Surface = "eval"
     run_id: str | None = None
     distorted: Callable[[str | None], None] = lambda warning: None
+    retrying: Callable[[Sequence[Span]], None] = lambda spans: None
 
 
-class Call:
+class Call(Attempt):
     def __init__(self, request: Request, name: str, origin: Origin, timeout: float) -> None:
         gold = request.gold
         self.request = request
         self.deadline = monotonic() + timeout
-        self.task: asyncio.Task[Any] | None = None
         # The pipeline must not be able to change the gold.
-        self.input = gold.input if isinstance(gold.input, str) else copy.deepcopy(gold.input)
-        gold_id = gold.id if origin.run_id else None
-        self.trace = Trace(new_trace_id(origin.run_id), origin.late, origin.surface, origin.run_id, gold_id)
+        self.arguments = (gold.input if isinstance(gold.input, str) else copy.deepcopy(gold.input),)
+        # All attempts share a trace, which is what ties another process's spans to the item.
+        trace_id = request.earlier[0].trace_id if request.earlier else new_trace_id(origin.run_id)
+        self.trace = ItemTrace(trace_id, origin.late, origin.surface, origin.run_id, gold.id if origin.run_id else None)
         self.root = Step(self.trace, None, name, "agent")
         self.root.set_input(gold.input)
+        self.trace.begin(self.root.record)
+
+    def __enter__(self) -> None:
+        self.root.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self.root.__exit__(*error)
 
     def accept(self, value: Any) -> Output:
         """Check what the pipeline returned, inside the root span, so that a malformed result fails it."""
@@ -61,13 +73,27 @@ class Call:
 
     def succeeded(self, output: Output) -> tuple[Result, list[Span]]:
         spans = self.trace.close()
-        if not output.retrieves and (chunks := retrieved_by(spans)) is not None:
+        if not output.retrieves and (chunks := self.trace.retrieved(spans)) is not None:
             output = Output(answer=output.answer, retrieved=chunks)
-        return self._result("ok", output, None), spans
+        return self._result("ok", output, None), self._with_earlier(spans)
 
     def failed(self, status: Status, message: str) -> tuple[Result, list[Span]]:
         spans = self.trace.close(unfinished=message)
-        return self._result(status, None, message), spans
+        return self._result(status, None, message), self._with_earlier(spans)
+
+    def again(self, message: str) -> Request:
+        """End this attempt with no result, and return the request for the next."""
+        request = self.request
+        return Request(request.gold, request.repeat, request.attempt, self._with_earlier(self.trace.close(message)))
+
+    def _with_earlier(self, spans: list[Span]) -> list[Span]:
+        """The attempt before becomes a failed step of this one."""
+        if not (earlier := self.request.earlier):
+            return spans
+        for span in earlier:
+            if span.parent_id is None:
+                span.parent_id, span.name = self.root.record.span_id, f"{span.name} (earlier attempt)"
+        return [*earlier, *spans]
 
     def _result(self, status: Status, output: Output | None, error: str | None) -> Result:
         root, request = self.root.record, self.request

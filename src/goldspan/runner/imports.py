@@ -12,13 +12,19 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import describe
 
 
+def module_of(reference: str) -> str:
+    """The name under which `module:function` or `path/to/file.py:function` is imported."""
+    name = reference.rpartition(":")[0]
+    return Path(name).stem if name.endswith(".py") else name
+
+
 def load_callable(reference: str, root: Path) -> Callable[..., Any]:
     """Import `module:function` or `path/to/file.py:function`, looking in `root` first."""
     module_name, _, attribute = reference.rpartition(":")
     if not module_name or not attribute:
         raise BadInput(f"{reference!r} does not name a function. Write it as module:function, like myapp.rag:answer.")
     if module_name.endswith(".py"):
-        root, module_name = (root / module_name).parent, Path(module_name).stem
+        root, module_name = (root / module_name).parent, module_of(reference)
     if str(root) not in sys.path:
         sys.path.insert(0, str(root))
     importlib.invalidate_caches()

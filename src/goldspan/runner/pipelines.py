@@ -1,17 +1,22 @@
 """What answers the questions: the built-in agent, or the user's function or service."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from goldspan.runner.imports import load_callable
+from goldspan.runner.fingerprint import Fingerprint
+from goldspan.runner.imports import load_callable, module_of
+from goldspan.runner.loop import is_async
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Chunk, Document, Fields
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store
 from goldspan.tracing import capture
+from goldspan.tracing.user_code import is_users_module
 
 
 @dataclass
@@ -19,6 +24,7 @@ class Pipeline:
     """`expect` is told the inputs before the first call. Only the built-in agent can `generate` from given chunks.
 
     `settle` is given the trace ids after the last call, and waits for spans that another process is yet to send.
+    Only the user's function has a `fingerprint`.
     """
 
     name: str
@@ -27,13 +33,15 @@ class Pipeline:
     generate: Callable[[str | Fields, list[Chunk]], Any] | None = None
     notes: list[str] = field(default_factory=list)
     settle: Callable[[Store, list[str]], None] = lambda store, trace_ids: None
+    fingerprint: Callable[[], Fingerprint] | None = None
 
     @property
     def is_async(self) -> bool:
-        return inspect.iscoroutinefunction(self.call) or inspect.iscoroutinefunction(type(self.call).__call__)
+        return is_async(self.call)
 
 
-def from_function(function: Callable[[Any], Any]) -> Pipeline:
+def from_function(function: Callable[[Any], Any], modules: Sequence[str] = ()) -> Pipeline:
+    """`modules` are the one that the function was imported from by name, and then those that this loaded."""
     name = getattr(function, "__name__", type(function).__name__)
     try:
         inspect.signature(function).bind("input")
@@ -43,7 +51,7 @@ def from_function(function: Callable[[Any], Any]) -> Pipeline:
         pass  # Some built-in callables have no signature.
     capture.before_import()
     capture.before_calls()
-    return Pipeline(name, function)
+    return Pipeline(name, function, fingerprint=partial(Fingerprint, function, list(modules)))
 
 
 def load_pipeline(
@@ -62,7 +70,10 @@ def load_pipeline(
         return Pipeline(service.name, service.answer, settle=service.settle)
     if spec.pipeline:
         capture.before_import()
-        return from_function(load_callable(spec.pipeline, spec.root))
+        before = set(sys.modules)
+        function = load_callable(spec.pipeline, spec.root)
+        loaded = filter(is_users_module, set(sys.modules) - before)
+        return from_function(function, [module_of(spec.pipeline), *loaded])
     if not documents:
         raise BadInput("Nothing can answer these golds. Give --corpus for the built-in agent, --pipeline or --outputs.")
     from goldspan.rag import Agent

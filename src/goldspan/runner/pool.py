@@ -1,17 +1,13 @@
-"""Many calls at once. Workers make them; the caller's thread watches the deadlines, so no call can block those."""
+"""Calling the pipeline for each gold: its pace, its retries after a 429, and the trace of each call."""
 
-import asyncio
-import inspect
-import threading
-import time
-from collections import deque
+import logging
 from collections.abc import Callable, Iterable
-from contextvars import Context
-from functools import partial
+from contextlib import suppress
+from time import monotonic
 
 from goldspan.runner.call import Call, Origin, Request
 from goldspan.runner.contention import Contention
-from goldspan.runner.loop import abandon_loop, shared_loop, spawn, wait_for
+from goldspan.runner.dispatch import TICK, Dispatcher
 from goldspan.runner.pace import Pace
 from goldspan.runner.pipelines import Pipeline
 from goldspan.schemas.errors import GoldspanError
@@ -20,13 +16,14 @@ from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec.run import RunSettings
 from goldspan.tracing import capture
+from goldspan.tracing.sources.caches import watching_caches
 
-_TICK = 0.02
 _RETRIES_ON_429 = 4
-_STUCK_SECONDS = 1.0
+
+log = logging.getLogger("goldspan")
 
 
-class Pool:
+class Pool(Dispatcher[Request, Call]):
     """Calls the pipeline for each request, and hands each result to `finish`, one at a time.
 
     If `finish` raises, no call starts after that; those in flight are still handed over, and then `run` raises.
@@ -39,163 +36,79 @@ class Pool:
         origin: Origin,
         finish: Callable[[Result, list[Span]], None],
     ) -> None:
-        self._pipeline, self._settings, self._origin, self._finish = pipeline, settings, origin, finish
-        self._is_async = self._uses_loop = pipeline.is_async
+        super().__init__(pipeline.call, pipeline.name, settings)
+        self._pipeline, self._origin, self._finish = pipeline, origin, finish
         self._pace = Pace(settings.requests_per_minute)
-        self._waiting: deque[Request] = deque()
-        self._calls: set[Call] = set()
-        self._lock = threading.RLock()
-        self._idle = threading.Event()
-        self._stop: BaseException | None = None
-        self._workers: set[asyncio.Task[None]] = set()
+        self._unreported: list[Span] = []
+        self._after_timeout = False
+        self._may_advise = settings.concurrency is None and not settings.requests_per_minute
 
     def run(self, requests: Iterable[Request], tick: Callable[[], None] = lambda: None) -> str | None:
         """Returns why the latency split is unreliable, if it is."""
-        self._waiting.extend(requests)
-        if not self._waiting:
+        if not (requests := list(requests)):
             return None
-        self._pipeline.expect([request.gold.input for request in self._waiting])
+        self._pipeline.expect([request.gold.input for request in requests])
         capture.install()
-        self._contention, self._watched = Contention(), time.monotonic()
         try:
-            self._hire(min(self._settings.concurrency, len(self._waiting)))
-            while not self._idle.wait(_TICK):
-                self._watch()
-                self._origin.distorted(self._contention.warning(self._uses_loop))
-                tick()
+            with watching_caches(self._function):
+                self._contention, self._on_tick = Contention(), tick
+                self._dispatch(requests, self._settings.parallel_calls)
         finally:
-            self._abort(None)
-        if self._stop:
-            raise self._stop
-        return self._contention.warning(self._uses_loop)
+            # Calls that gave no result were paid for all the same. The error that stopped them may be a full disk.
+            if any(span.input_tokens or span.output_tokens or span.cost_usd for span in self._unreported):
+                with suppress(OSError):
+                    self._origin.late(self._unreported)
+        return self._contention.warning(self._uses_loop, final=True)
 
-    def _hire(self, count: int) -> None:
-        def start() -> None:
-            self._workers.update(asyncio.create_task(self._work_async()) for _ in range(count))
+    def _pause(self) -> float:
+        return self._pace.wait()
 
-        if self._is_async:
-            shared_loop().call_soon_threadsafe(start, context=Context())
+    def _begin(self, request: Request) -> Call:
+        call = Call(request, self._name, self._origin, self._settings.timeout)
+        call.trace.after_timeout, self._after_timeout = self._after_timeout, False
+        return call
+
+    def _returned(self, call: Call, outcome: Output) -> None:
+        self._record(*call.succeeded(outcome))
+
+    def _raised(self, call: Call, error: BaseException) -> None:
+        if isinstance(error, GoldspanError):
+            self._waiting.appendleft(call.again(describe(error)))
+            self._abort(error)
+        elif self._may_retry(call.request) and self._pace.pause_for(error, call.request.attempt):
+            request = call.again(describe(error))
+            request.attempt += 1
+            self._waiting.appendleft(request)
+            self._origin.retrying(request.earlier)
         else:
-            for _ in range(count):
-                spawn(self._work)
+            self._record(*call.failed("error", describe(error)))
 
-    def _work(self) -> None:
-        while self._waiting:
-            if pause := self._pace.wait():
-                time.sleep(pause)
-            elif call := self._start():
-                outcome: Output | BaseException
-                try:
-                    with call.root:
-                        value = self._pipeline.call(call.input)
-                        if inspect.isawaitable(value):
-                            self._uses_loop = True
-                            value = wait_for(value)
-                        outcome = call.accept(value)
-                except BaseException as error:
-                    outcome = error
-                if not self._end(call, outcome):
-                    return
+    def _timed_out(self, call: Call) -> None:
+        self._after_timeout = True
+        self._record(*call.failed("timeout", self._timeout_message))
 
-    async def _work_async(self) -> None:
-        while self._waiting:
-            if pause := self._pace.wait():
-                await asyncio.sleep(pause)
-            elif call := self._start():
-                call.task = asyncio.current_task()
-                outcome: Output | BaseException
-                try:
-                    with call.root:
-                        outcome = call.accept(await self._pipeline.call(call.input))
-                except BaseException as error:
-                    outcome = error
-                if not self._end(call, outcome):
-                    return
-                await asyncio.sleep(0)
+    def _dropped(self, call: Call) -> Request:
+        return call.again("given up")
 
-    def _start(self) -> Call | None:
-        with self._lock:
-            if not self._waiting:
-                return None
-            call = Call(self._waiting.popleft(), self._pipeline.name, self._origin, self._settings.timeout)
-            self._calls.add(call)
-            return call
-
-    def _end(self, call: Call, outcome: Output | BaseException) -> bool:
-        """False if the call had been given up, and another worker hired in its place."""
-        with self._lock:
-            if call not in self._calls:
-                return False
-            request = call.request
-            if isinstance(outcome, Output):
-                self._record(call, lambda: call.succeeded(outcome))
-            elif isinstance(outcome, GoldspanError | KeyboardInterrupt):
-                self._abort(outcome)
-            elif self._may_retry(request) and self._pace.pause_for(outcome, request.attempt):
-                self._calls.remove(call)
-                self._waiting.appendleft(Request(request.gold, request.repeat, request.attempt + 1))
-            else:
-                self._record(call, lambda: call.failed("error", describe(outcome)))
-            return True
+    def _discard(self, requests: list[Request]) -> None:
+        self._unreported += [span for request in requests for span in request.earlier]
 
     def _may_retry(self, request: Request) -> bool:
         # The built-in agent's own calls have backed off already.
         return not self._stop and request.attempt < _RETRIES_ON_429 and self._pipeline.generate is None
 
-    def _record(self, call: Call, outcome: Callable[[], tuple[Result, list[Span]]]) -> None:
-        try:
-            result, spans = outcome()
-            self._contention.count(result.duration_ms or 0)
-            self._finish(result, spans)
-        except Exception as error:
-            self._stop = self._stop or error
-            self._waiting.clear()
-        self._calls.remove(call)
-        if not self._calls and not self._waiting:
-            self._idle.set()
+    def _record(self, result: Result, spans: list[Span]) -> None:
+        self._contention.count(result.duration_ms or 0, () if self._in_turn else spans)
+        self._finish(result, spans)
 
-    def _watch(self) -> None:
-        timeout, now = self._settings.timeout, time.monotonic()
-        elapsed, self._watched = now - self._watched, now
-        self._contention.overslept(elapsed - _TICK)
-        blocked = self._contention.ping(shared_loop()) if self._uses_loop else 0.0
-        running = asyncio.current_task(shared_loop()) if blocked else None
-        with self._lock:
-            if running and (culprit := next((call for call in self._calls if call.task is running), None)):
-                # Time in which one call blocks the loop does not count against the others.
-                for call in self._calls - {culprit}:
-                    call.deadline += elapsed
-            expired = [call for call in self._calls if call.deadline < now]
-            for call in expired:
-                self._record(call, partial(call.failed, "timeout", f"timed out after {timeout:g} s"))
-                _cancel(call)
-            if expired and self._is_async and blocked > min(timeout / 2, _STUCK_SECONDS):
-                self._replace_loop()
-            elif expired:
-                self._hire(len(expired))
+    def _loop_lagged(self, seconds: float) -> None:
+        self._contention.lagged(seconds)
 
-    def _replace_loop(self) -> None:
-        """Start the calls that were stuck behind a blocking one again, on a new loop."""
-        if not self._stop:
-            self._waiting.extendleft(call.request for call in self._calls)
-        self._drop_calls()
-        abandon_loop()
-        self._contention.answer()
-        self._hire(min(self._settings.concurrency, len(self._waiting)))
-
-    def _abort(self, error: BaseException | None) -> None:
-        with self._lock:
-            self._stop = self._stop or error
-            self._waiting.clear()
-            self._drop_calls()
-
-    def _drop_calls(self) -> None:
-        while self._calls:
-            _cancel(self._calls.pop())
-        if not self._waiting:
-            self._idle.set()
-
-
-def _cancel(call: Call) -> None:
-    if call.task:
-        call.task.get_loop().call_soon_threadsafe(call.task.cancel)
+    def _tick(self, elapsed: float) -> None:
+        self._contention.overslept(elapsed - TICK)
+        unanswered = monotonic() - sent if (sent := self._pinged) else 0.0
+        self._origin.distorted(self._contention.warning(self._uses_loop, unanswered))
+        if self._may_advise and self._in_turn and (advice := self._contention.advice(len(self._waiting))):
+            self._may_advise = False
+            log.warning("%s", advice)
+        self._on_tick()

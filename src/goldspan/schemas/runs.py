@@ -105,7 +105,11 @@ class Summary(BaseModel):
 
 
 class Run(BaseModel):
-    """`parent` is the run whose results this one reuses: `all` of them to rescore, or the `ok` ones to retry."""
+    """`parent` is the run whose results this one reuses: `all` of them to rescore, or the `ok` ones to retry.
+
+    `code` holds a digest of each part of the pipeline's code. `mixed_code` names the parts that were not the same
+    for all the results.
+    """
 
     run_id: str
     name: str
@@ -116,6 +120,8 @@ class Run(BaseModel):
     finished_at: datetime | None = None
     spec: Spec
     git_commit: str | None = None
+    code: dict[str, str] = {}
+    mixed_code: list[str] = []
     parent: str | None = None
     reuse: Literal["all", "ok"] = "all"
     scorers: dict[str, ScorerInfo] = {}
@@ -133,5 +139,5 @@ class Run(BaseModel):
 
     def report(self) -> dict[str, Any]:
         """The run as `--json` prints it, less its push states."""
-        head = self.model_dump(mode="json", include={"name", "dataset", "status", "parent", "scorers"})
+        head = self.model_dump(mode="json", include={"name", "dataset", "status", "parent", "scorers", "mixed_code"})
         return {"run": self.run_id, **head, **self.summary.model_dump(mode="json")}

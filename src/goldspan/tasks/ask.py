@@ -1,11 +1,17 @@
 """Putting one input through the pipeline. It makes a trace, and no score or dataset item."""
 
+from collections.abc import Callable
 from functools import partial
+from threading import current_thread, main_thread
+from typing import Any
 
 from goldspan import formats
 from goldspan.runner.call import Origin, Request
-from goldspan.runner.pipelines import load_pipeline
+from goldspan.runner.interrupts import leave_process, on_stuck
+from goldspan.runner.pipelines import Pipeline, load_pipeline
 from goldspan.runner.pool import Pool
+from goldspan.runner.thread import PipelineThread
+from goldspan.schemas.errors import RunStopped
 from goldspan.schemas.records import Document, Fields, Gold, Result
 from goldspan.schemas.spans import Span, Surface
 from goldspan.schemas.spec import Spec
@@ -17,7 +23,10 @@ class Asker:
 
     def __init__(self, spec: Spec, store: Store) -> None:
         self._spec, self._store = spec, store
-        self._pipeline = load_pipeline(spec, [] if spec.pipeline else _documents(spec), store.cache)
+        # A server's requests come on any of its threads.
+        self._run = _on_main_thread if current_thread() is main_thread() else PipelineThread().run
+        documents = [] if spec.pipeline else _documents(spec)
+        self._pipeline: Pipeline = self._run(partial(load_pipeline, spec, documents, store.cache))
 
     def ask(self, input: str | Fields, surface: Surface = "ask") -> tuple[Result, list[Span]]:
         """The result, and its trace as stored."""
@@ -28,10 +37,24 @@ class Asker:
             save(spans)
             results.append(result)
 
-        Pool(self._pipeline, self._spec.run, Origin(save, surface), finish).run([Request(Gold(id="", input=input))])
+        pool = Pool(self._pipeline, self._spec.run, Origin(save, surface), finish)
+        try:
+            self._run(partial(pool.run, [Request(Gold(id="", input=input))]))
+        except RunStopped:
+            # A call that cannot be interrupted has its result, as timed out.
+            if not results:
+                raise
         trace_ids = [results[0].trace_id or ""]
         self._pipeline.settle(self._store, trace_ids)
         return results[0], reading.spans(self._store, "trace_id = ?", trace_ids, only=[])
+
+
+def _on_main_thread(work: Callable[[], Any]) -> Any:
+    stuck = on_stuck.set(leave_process)
+    try:
+        return work()
+    finally:
+        on_stuck.reset(stuck)
 
 
 def _documents(spec: Spec) -> list[Document]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from goldspan.runner.budget import Budget
 from goldspan.runner.call import Origin, Request
 from goldspan.runner.pool import Pool
 from goldspan.schemas.records import Gold, Result
@@ -17,17 +17,30 @@ if TYPE_CHECKING:
     from goldspan.tasks.job import Job
 
 Pairs = list[tuple[Gold, Result]]
+Finish = Callable[[Result, list[Span]], None]
 
 
 class Executor:
     """This one works in the job's own process."""
 
     def call(
-        self, job: Job, requests: list[Request], finish: Callable[[Result, list[Span]], None], tick: Callable[[], None]
+        self, job: Job, requests: list[Request], finish: Finish, tick: Callable[[], None], budget: Budget
     ) -> str | None:
-        """Hand each request's result to `finish`, one at a time. Returns why the latency split is unreliable."""
+        """Hand each request's result to `finish`, one at a time. Returns why the latency split is unreliable.
+
+        The `budget` gets the spans that no result holds yet.
+        """
         assert job.pipeline
-        origin = Origin(partial(segments.append, job.store), "eval", job.run.run_id, job.note_distortion)
+
+        def late(spans: list[Span]) -> None:
+            budget.add(spans)
+            segments.append(job.store, spans)
+
+        def retrying(spans: Sequence[Span]) -> None:
+            budget.add(spans)
+            budget.check()
+
+        origin = Origin(late, "eval", job.run.run_id, job.note_distortion, retrying)
         return Pool(job.pipeline, job.spec.run, origin, finish).run(requests, tick)
 
     def score(self, job: Job, batches: Iterable[Pairs]) -> Iterator[list[Scored]]:

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
+from goldspan.schemas.errors import RunStopped
 from goldspan.schemas.records import Gold, GoldSet, Output
 from goldspan.schemas.runs import PushState, Run
 from goldspan.schemas.spec import Spec
@@ -16,6 +17,7 @@ from goldspan.tasks.executor import Executor
 if TYPE_CHECKING:
     from goldspan.compare import Gate
     from goldspan.metrics import Scoring
+    from goldspan.runner.fingerprint import Fingerprint
     from goldspan.runner.pipelines import Pipeline
     from goldspan.sinks import Backend
 
@@ -27,10 +29,13 @@ class Watcher:
         """The run has its id."""
 
     def progress(self, label: str, done: int, total: int) -> None:
-        """Called often, from the thread that runs the stages."""
+        """Called often, from one thread at a time."""
 
     def scored(self, run: Run) -> None:
         """The scores are stored, and no push has begun."""
+
+    def leave(self, error: RunStopped) -> None:
+        """End the process, if it is goldspan's own, after a call that cannot be interrupted."""
 
 
 @dataclass(kw_only=True)
@@ -39,6 +44,7 @@ class Job:
 
     `resume` is an unfinished run to carry on. `parent` is a run whose results are reused: all of them for a
     rescoring, or those that succeeded for a retry. `backends` are resolved from the environment unless given.
+    `leave` ends the process, where that is goldspan's to end, after a call that cannot be interrupted.
     """
 
     spec: Spec
@@ -50,6 +56,8 @@ class Job:
     resume: Run | None = None
     parent: Run | None = None
     reuse: Literal["all", "ok"] = "all"
+    allow_mixed_code: bool = False
+    leave: Callable[[RunStopped], None] | None = None
     push: bool = True
     backends: list[Backend] | None = None
     diagnose: bool = False
@@ -65,6 +73,7 @@ class Job:
     outputs: dict[str, Output] | None = field(init=False, default=None)
     # Set by upsert_dataset, and by push.
     run: Run = field(init=False)
+    fingerprint: Fingerprint | None = field(init=False, default=None)
     pushed: dict[str, PushState] = field(init=False, default_factory=dict)
     # What is held until the scores are stored, such as the run's lock.
     held: ExitStack = field(init=False, default_factory=ExitStack)

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.records import Document, Result
+from goldspan.schemas.records import Document, Gold, Result
 from goldspan.schemas.runs import Run
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store, datasets, reading, runs
@@ -69,7 +69,7 @@ def check_unchanged(job: Job) -> None:
         return
     was, now = (dotted(spec.model_dump(exclude=free)) for spec in (run.spec, job.spec))
     changed = [key for key in was | now if was.get(key) != now.get(key)]
-    if job.resume and datasets.version_of(job.goldset.golds) != run.dataset.version:
+    if job.resume and golds_changed(job, run) and _untagged(job.goldset.golds) != _stored_untagged(job.store, run):
         changed.append("the golds")
     if corpus_version(job.goldset.documents) != run.corpus_version:
         changed.append("the corpus")
@@ -78,6 +78,18 @@ def check_unchanged(job: Job) -> None:
             f"Run {run.run_id} cannot be {verb}, because this changed since it began: {', '.join(changed)}. "
             "Undo that, or start a new run."
         )
+
+
+def golds_changed(job: Job, run: Run) -> bool:
+    return datasets.version_of(job.goldset.golds) != run.dataset.version
+
+
+def _untagged(golds: list[Gold]) -> str:
+    return datasets.version_of([gold.model_copy(update={"tags": []}) for gold in golds])
+
+
+def _stored_untagged(store: Store, run: Run) -> str:
+    return _untagged(datasets.read(store, run.dataset))
 
 
 def reusable(job: Job, parent: Run) -> Iterator[Result]:

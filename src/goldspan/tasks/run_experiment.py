@@ -1,12 +1,12 @@
 """Stage 3: get an output for every gold, and journal each as it arrives."""
 
-from goldspan.runner.budget import Budget
+from goldspan.runner.budget import RunBudget
 from goldspan.runner.call import Request
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Result
 from goldspan.schemas.spans import Span
 from goldspan.store import journal
-from goldspan.store.rows import span_of
+from goldspan.tasks.code_changes import following_code
 from goldspan.tasks.job import Job
 from goldspan.tasks.lineage import reusable
 
@@ -16,13 +16,12 @@ def run_experiment(job: Job) -> None:
     if run.finished_at:
         return
     pending = {(g.id, repeat): Request(g, repeat) for repeat in range(job.spec.run.repeats) for g in job.selected}
-    total, budget = len(pending), Budget(job.spec.run.max_cost)
+    total, budget = len(pending), RunBudget(job.store, run.run_id, job.spec.run.max_cost)
     path = job.store.journal(run.run_id)
     for batch in journal.batches(path):
-        for (_, gold_id, repeat, *_), spans in batch:
+        for (_, gold_id, repeat, *_), _ in batch:
             if not pending.pop((gold_id, repeat), None):
                 raise BadInput(f"Run {run.run_id} cannot be resumed: --limit now selects other golds than it did.")
-            budget.add([span_of(span) for span in spans] if job.spec.run.max_cost else [])
     run.summary.items.reused = total - len(pending)
 
     trace_ids: list[str] = []
@@ -43,11 +42,14 @@ def run_experiment(job: Job) -> None:
                 run.summary.items.reused += 1
         if job.pipeline and pending:
             budget.check()
+            with following_code(job) as look_at_code:
 
-            def tick() -> None:
-                job.watcher.progress("running", total - len(pending), total)
+                def tick() -> None:
+                    job.watcher.progress("running", total - len(pending), total)
+                    budget.refresh()
+                    look_at_code()
 
-            job.note_distortion(job.executor.call(job, list(pending.values()), finish, tick))
+                job.note_distortion(job.executor.call(job, list(pending.values()), finish, tick, budget))
             job.pipeline.settle(job.store, trace_ids)
         for gold_id, repeat in list(pending):
             finish(_given(job, gold_id, repeat), [])

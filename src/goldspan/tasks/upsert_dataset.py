@@ -7,11 +7,13 @@ from pathlib import Path
 from goldspan.schemas.runs import Run
 from goldspan.store import datasets, runs
 from goldspan.store.liveness import holding
+from goldspan.tasks.code_changes import check_code, mixed_note
 from goldspan.tasks.job import Job
-from goldspan.tasks.lineage import corpus_version
+from goldspan.tasks.lineage import corpus_version, golds_changed
 
 
 def upsert_dataset(job: Job) -> None:
+    code, mixed = check_code(job)
     store = job.store.create()
     run = job.resume or _new_run(job)
     job.held.enter_context(holding(store, run.run_id))
@@ -19,6 +21,12 @@ def upsert_dataset(job: Job) -> None:
     job.run = runs.load(store, run.run_id) if job.resume else run
     if not job.run.finished_at:
         job.run.status, job.run.spec = "running", job.spec
+        job.run.code, job.run.mixed_code = code, mixed
+        if mixed:
+            job.goldset.notes.insert(0, mixed_note(job.run))
+        if job.resume and golds_changed(job, job.run):
+            # Only their tags can have changed.
+            job.run.dataset = datasets.upsert(store, job.run.dataset.name, job.goldset.golds)
         store.journal(run.run_id).touch()
         runs.save(store, job.run)
     job.watcher.started(job.run)

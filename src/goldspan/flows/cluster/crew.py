@@ -43,8 +43,9 @@ class _Errand:
 class Crew:
     """The workers of one run. `concurrency` is divided among them."""
 
-    def __init__(self, client: Any, root: str, kit: bytes, concurrency: int) -> None:
-        self._client, self._root, self._kit, self._concurrency = client, root, kit, concurrency
+    def __init__(self, client: Any, root: str, kit: bytes) -> None:
+        self._client, self._root, self._kit = client, root, kit
+        self.concurrency = 1
         self._stations: dict[str, Any] = {}
         self._ready: set[tuple[str, str]] = set()
         self._busy: dict[str, _Errand] = {}
@@ -58,7 +59,7 @@ class Crew:
 
     @property
     def share(self) -> int:
-        return max(1, self._concurrency // max(1, len(self._stations)))
+        return max(1, self.concurrency // max(1, len(self._stations)))
 
     def spread(
         self,

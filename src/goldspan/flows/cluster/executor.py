@@ -8,13 +8,12 @@ from typing import Any
 from goldspan.flows.cluster.crew import Crew
 from goldspan.flows.cluster.station import Called, Kit
 from goldspan.metrics import Scored, doc_names
+from goldspan.runner.budget import Budget
 from goldspan.runner.call import Request
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.records import Result
 from goldspan.schemas.secrets import describe
-from goldspan.schemas.spans import Span
 from goldspan.store import segments
-from goldspan.tasks.executor import Executor, Pairs
+from goldspan.tasks.executor import Executor, Finish, Pairs
 from goldspan.tasks.job import Job
 
 _BATCHES_AHEAD = 16
@@ -26,9 +25,11 @@ class DaskExecutor(Executor):
         self._crew: Crew | None = None
 
     def call(
-        self, job: Job, requests: list[Request], finish: Callable[[Result, list[Span]], None], tick: Callable[[], None]
+        self, job: Job, requests: list[Request], finish: Finish, tick: Callable[[], None], budget: Budget
     ) -> str | None:
         settings, crew = job.spec.run, self._crew_for(job)
+        in_turn = not (settings.uses_threads or (job.pipeline and job.pipeline.is_async))
+        crew.concurrency = 1 if in_turn else settings.parallel_calls
         interval = 60 / settings.requests_per_minute if settings.requests_per_minute else 0.0
         warnings: Counter[str | None] = Counter()
         errors: list[Exception] = []
@@ -41,6 +42,7 @@ class DaskExecutor(Executor):
                 except Exception as error:
                     errors.append(error)
             if called.late:
+                budget.add(called.late)
                 segments.append(job.store, called.late)
             if called.error:
                 errors.append(called.error)
@@ -53,6 +55,7 @@ class DaskExecutor(Executor):
 
     def score(self, job: Job, batches: Iterable[Pairs]) -> Iterator[list[Scored]]:
         crew, batches = self._crew_for(job), iter(batches)
+        crew.concurrency = job.spec.run.parallel_calls
         while ahead := list(islice(batches, _BATCHES_AHEAD)):
             shards = sorted(crew.spread("score", list(chain(*ahead))), key=lambda done: done[0].start)
             scored = chain(*(items for _, items in shards))
@@ -61,7 +64,7 @@ class DaskExecutor(Executor):
 
     def _crew_for(self, job: Job) -> Crew:
         if not self._crew:
-            self._crew = Crew(self._client, str(job.spec.root), _packed(job), job.spec.run.concurrency)
+            self._crew = Crew(self._client, str(job.spec.root), _packed(job))
         return self._crew
 
 

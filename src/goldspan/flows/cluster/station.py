@@ -3,11 +3,10 @@
 import os
 import pickle
 import sys
-import sysconfig
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,15 @@ from goldspan.metrics import Scored, Scoring
 from goldspan.runner.call import Origin, Request
 from goldspan.runner.pipelines import Pipeline, from_function, load_pipeline
 from goldspan.runner.pool import Pool
+from goldspan.runner.thread import PipelineThread
 from goldspan.schemas.errors import GoldspanError
 from goldspan.schemas.records import Document, Result
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec import Spec
+from goldspan.schemas.spec.run import RunSettings
 from goldspan.tasks.executor import Pairs
+from goldspan.tracing.user_code import is_users_file
 
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[2]) + os.sep,
-)
 _PRELOADED = frozenset(sys.modules)
 
 
@@ -53,6 +51,16 @@ class Called:
     error: GoldspanError | None = None
 
 
+class _WorkerSettings(RunSettings):
+    """The run's settings, with this worker's share of the calls in flight."""
+
+    share: int = 1
+
+    @property
+    def parallel_calls(self) -> int:
+        return self.share
+
+
 class Station:
     """One run's state on one worker. Dask holds it as a task's result, and so drops it when the run has gone."""
 
@@ -60,33 +68,36 @@ class Station:
         from distributed import get_worker
 
         _import_afresh(root)
-        self._kit: Kit = pickle.loads(kit)
+        # Dask may run each of a worker's tasks on another thread.
+        self._thread = PipelineThread()
+        self._kit: Kit = self._thread.run(partial(pickle.loads, kit))
+        self._kit.spec.run = self._settings = _WorkerSettings(**self._kit.spec.run.model_dump())
         shared = self._kit.cache
         self._cache = shared if os.access(shared, os.W_OK) else Path(get_worker().local_directory) / "goldspan"
         self._late: deque[Span] = deque()
 
     def perform(self, order: bytes) -> bytes:
         """Both ways go as bytes, which Dask does not search for its own keys and futures."""
-        method, argument, self._kit.spec.run.concurrency = pickle.loads(order)
+        method, argument, self._settings.share = pickle.loads(order)
         return pickle.dumps(getattr(self, method)(argument))
 
     def ready(self, work: str) -> None:
         """Load what the work needs, so that the first shard is neither late nor taken to be slow."""
-        _ = self._pipeline if work == "call" else self._scoring
+        self._thread.run(lambda: self._pipeline if work == "call" else self._scoring)
 
     def call(self, requests: list[Request]) -> Called:
         called, settings = Called(), self._kit.spec.run
         origin = Origin(self._late.extend, "eval", self._kit.run_id)
         pool = Pool(self._pipeline, settings, origin, lambda result, spans: called.finished.append((result, spans)))
         try:
-            called.warning = pool.run(requests)
+            called.warning = self._thread.run(partial(pool.run, requests))
         except GoldspanError as error:
             called.error = error
         called.late = [self._late.popleft() for _ in range(len(self._late))]
         return called
 
     def score(self, pairs: Pairs) -> list[Scored]:
-        return self._scoring.score(pairs)
+        return self._thread.run(partial(self._scoring.score, pairs))
 
     @cached_property
     def _pipeline(self) -> Pipeline:
@@ -106,6 +117,5 @@ def _import_afresh(root: str) -> None:
     sys.path[:] = [root, *(entry for entry in sys.path if entry != root)]
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__"))
-        installed = file.startswith(_LIBRARIES) or "site-packages" in file
-        if name not in _PRELOADED and file.endswith(".py") and Path(file).is_absolute() and not installed:
+        if name not in _PRELOADED and file.endswith(".py") and is_users_file(file):
             del sys.modules[name]

@@ -1,0 +1,125 @@
+"""The user's source files that a module imports, found and digested without importing them."""
+
+import ast
+import importlib.util
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from hashlib import sha256
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from typing import Any
+
+from goldspan.tracing.user_code import is_users_file
+
+
+def digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def module_digests(names: Iterable[str], installed: str | None = None) -> dict[str, str]:
+    """A digest of each of these modules that is the user's, and of each that those import, at the top or later.
+
+    The package `installed` is the user's wherever it lies. Comments and layout do not count.
+    """
+    digests: dict[str, str] = {}
+    waiting, seen = list(names), {"__main__", ""}
+    while waiting:
+        if (name := waiting.pop()) in seen:
+            continue
+        seen.add(name)
+        top = name.partition(".")[0]
+        if top != installed and (file := _file(top)) and not is_users_file(file):
+            continue
+        waiting.append(name.rpartition(".")[0])
+        if (file := _file(name)) and (top == installed or is_users_file(file)) and (tree := _parse(file)):
+            digests[name] = digest(ast.unparse(tree))
+            waiting += _imported_by(tree, name if Path(file).stem == "__init__" else name.rpartition(".")[0])
+    return digests
+
+
+def script_digests(module: str, names: set[str]) -> tuple[dict[str, str], list[str]]:
+    """A digest of the statements that set each of these globals and those that they use; and what those import."""
+    held = getattr(sys.modules.get(module), "__dict__", {})
+    tree = _parse(held.get("__file__") or "")
+    statements = list(_statements(tree.body)) if tree else []
+    digests: dict[str, str] = {}
+    imported: list[str] = []
+    waiting, seen = list(names), set(names)
+    while waiting:
+        name = waiting.pop()
+        setting = [statement for statement, targets in statements if name in targets]
+        for statement in setting:
+            imported += _imported_by(statement, held.get("__package__") or "")
+            used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _locals(statement)
+            waiting += used - seen
+            seen |= used
+        if code := [ast.unparse(s) for s in setting if not isinstance(s, ast.Import | ast.ImportFrom)]:
+            digests[name] = digest("\n".join(code))
+    return digests, imported
+
+
+def _parse(file: str) -> ast.Module | None:
+    """None for a file that is missing or is not source. One that does not parse stands as its text."""
+    if not file.endswith(".py"):
+        return None
+    try:
+        source = Path(file).read_bytes()
+    except OSError:
+        return None
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.Module([ast.Expr(ast.Constant(source))], [])
+
+
+def _imported_by(tree: ast.AST, package: str) -> Iterator[str]:
+    """The names that the code's import statements may mean as modules."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+def _statements(body: list[Any]) -> Iterator[tuple[ast.stmt, set[str]]]:
+    """The statements outside functions and classes, each with the global names that it binds or assigns into."""
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node, {node.name}
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            yield node, {alias.asname or alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            yield node, {part.id for target in targets for part in ast.walk(target) if isinstance(part, ast.Name)}
+        else:
+            for block in ("body", "orelse", "finalbody", "handlers"):
+                yield from _statements(getattr(node, block, []))
+
+
+def _locals(statement: ast.stmt) -> set[str]:
+    nodes = list(ast.walk(statement))
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}
+
+
+def _file(name: str) -> str | None:
+    file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
+    return file if isinstance(file, str) else spec.origin if (spec := _find(name)) and spec.has_location else None
+
+
+def _find(name: str) -> ModuleSpec | None:
+    parent, _, last = name.rpartition(".")
+    try:
+        if not parent:
+            return importlib.util.find_spec(name)
+        folders = (package := _find(parent)) and package.submodule_search_locations
+        # By its last name alone, since a namespace package would look its parent up among the imported modules.
+        spec = PathFinder.find_spec(last, list(folders)) if folders else None
+        if folders and spec and not spec.has_location:
+            spec.submodule_search_locations = [str(Path(folder, last)) for folder in folders]
+        return spec
+    except (ImportError, ValueError):
+        return None
