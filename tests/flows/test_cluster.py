@@ -77,6 +77,16 @@ def test_a_killed_worker_loses_nothing_and_stores_nothing_twice(cluster):
     assert measured(goldspan_json("show", "latest")) == measured(goldspan_json("run"))
 
 
+def test_a_sync_pipeline_stays_on_its_thread_and_a_stuck_call_stops_the_run_resumably(cluster):
+    project = Sums(".", golds=8, spec="run.timeout = 2\nrun.max_failed = 0.5")
+    project.bind_to_thread()
+    project.order(stuck=5)
+    assert "cannot be interrupted" in goldspan("run", *cluster, code=3).stderr
+    goldspan("run", "--resume", "latest")
+    assert project.sql("select gold_id, status from results where status != 'ok'") == [("g5", "timeout")]
+    assert project.sql(ONCE) == [(8, 8)]
+
+
 def test_local_workers_are_other_processes_and_print_nothing():
     project = Sums(".", golds=40, spec="run.workers = 2")
     project.order(sleep=0.05)

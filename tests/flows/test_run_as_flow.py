@@ -23,6 +23,7 @@ KEY = "sk-test-0123456789"
 
 def test_a_temporary_server_records_five_task_runs_and_prints_nothing_of_its_own():
     project = Sums(".")
+    project.bind_to_thread()
     direct, flowed = goldspan("run", "--json"), goldspan("run", "--json", "--prefect")
 
     assert json.loads(flowed.stdout)["scores"] == json.loads(direct.stdout)["scores"]

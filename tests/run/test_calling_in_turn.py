@@ -134,7 +134,7 @@ def test_from_python_such_a_call_stops_the_run_at_once_and_raises_when_it_return
     release = threading.Event()
 
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(evaluate, lambda q: release.wait(), golds(3), timeout=0.1)
+        running = thread.submit(evaluate, lambda q: release.wait(), golds(3), timeout=1)
         try:
             wait_until(lambda: any('"interrupted"' in p.read_text() for p in Path(".goldspan").glob("runs/2*.json")))
         finally:

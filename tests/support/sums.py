@@ -23,6 +23,8 @@ def answer(question):
         log.write(json.dumps({"number": number, "pid": os.getpid(), "at": time.time()}) + "\\n")
     if number == orders.get("crash"):
         os._exit(1)
+    if number == orders.get("stuck"):
+        time.sleep(3600)
     while number >= orders.get("hold", 1e9) and not (HERE / "released").exists():
         time.sleep(0.05)
     if number >= orders.get("fail", 1e9):
@@ -35,6 +37,15 @@ def answer(question):
 
 def is_short(output, gold):
     return float(len(output.answer) < 2)
+"""
+_ON_ONE_THREAD = """
+import asyncio, sqlite3
+
+db, loop, unbound = sqlite3.connect(":memory:"), asyncio.get_event_loop(), answer
+
+
+def answer(question):
+    return unbound(db.execute("select ?", [question]).fetchone()[0])
 """
 
 
@@ -53,8 +64,13 @@ class Sums:
         write_jsonl(self.root / "golds.jsonl", rows)
         self.order()
 
+    def bind_to_thread(self):
+        """Make the pipeline fail on any thread but the one that imported it."""
+        with (self.root / "tasks.py").open("a") as module:
+            module.write(_ON_ONE_THREAD)
+
     def order(self, **orders):
-        """`hold` and `fail` apply from that number on, and `crash` to it alone."""
+        """`hold` and `fail` apply from that number on, and `crash` and `stuck` to it alone."""
         (self.root / "orders.json").write_text(json.dumps(orders))
 
     def release(self):

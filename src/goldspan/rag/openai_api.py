@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import SystemRandom
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
@@ -47,7 +47,7 @@ class Reply:
     model: str
     input_tokens: int | None
     output_tokens: int | None
-    cached: dict[str, int]
+    cached: dict[str, int] = field(default_factory=dict)
 
 
 class OpenAIModel:
