@@ -89,9 +89,11 @@ def client(server):
         yield client
 
 
-@pytest.mark.parametrize("style", ["bare", "in a step", "before a priced call"])
+@pytest.mark.parametrize("style", ["bare", "in a step", "before a priced call", "after a priced call"])
 def test_a_stream_without_usage_stops_a_capped_run(client, style):
     def answer(question):
+        if style == "after a priced call":
+            client.chat.completions.create(**ASK)
         list(client.chat.completions.create(**ASK, stream=True))
         if style == "before a priced call":
             client.chat.completions.create(**ASK)
@@ -99,6 +101,14 @@ def test_a_stream_without_usage_stops_a_capped_run(client, style):
 
     with pytest.raises(goldspan.GoldspanError, match=r"max_cost cannot be held.*usage"):
         evaluate(answer if style == "bare" else goldspan.observe(type="llm")(answer), settings={"run.max_cost": 1})
+
+
+def test_a_stream_without_usage_leaves_the_runs_cost_unknown(client):
+    def answer(question):
+        client.chat.completions.create(**ASK)
+        return list(client.chat.completions.create(**ASK, stream=True)) and "ok"
+
+    assert evaluate(answer, golds(1)).summary["usage"]["cost_usd"] is None
 
 
 def price(read, written, cached, model="gpt-4o-mini", **more):

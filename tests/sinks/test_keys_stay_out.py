@@ -127,7 +127,7 @@ def test_no_planted_key_is_stored_logged_or_sent(seed, start, monkeypatch, caplo
 
     settings = {"push.otlp": True, "run.max_failed": 1, "gate.thresholds": {"f1": 0.1}}
     settings |= {"gate.junit": "junit.xml", "gate.markdown": "verdict.md"}
-    run = goldspan.evaluate(golds=rows, pipeline=pipeline, scorers=["f1", fussy], settings=settings)
+    run = goldspan.evaluate(golds=rows, pipeline=pipeline, scorers=["f1", fussy], settings=settings, name=keys.variable)
     for text in keys.texts():
         goldspan.ingest(finished(text), store=store().path)
     segments.append(store(), [span for text in keys.texts() for span in otlp.read_json(exported(text))])

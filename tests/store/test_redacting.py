@@ -9,6 +9,7 @@ from urllib.parse import quote, quote_plus
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.cli import goldspan_json, write_jsonl
 from support.pipelines import evaluate, sql
 
 import goldspan
@@ -156,3 +157,17 @@ def test_the_log_has_no_keys(caplog):
 def test_a_key_in_a_pipelines_url_is_refused(query):
     with pytest.raises(goldspan.BadInput, match=r"write \$ITS_NAME"):
         evaluate(f"http://127.0.0.1:9/ask?{query}")
+
+
+def test_an_answer_keeps_what_its_gold_has_too():
+    answer = "Call https://api.test/v1?api_key=9f8e7d6c5b4a39281706 first."
+    run = evaluate(lambda question: answer, [{"input": "How?", "expected": answer}], scorers=["f1"])
+    assert run.summary["scores"]["f1"]["mean"] == 1
+
+
+def test_a_gold_that_was_stored_without_its_key_is_rescored(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", "w3Rt-6yUi-9oPa")
+    write_jsonl("golds.jsonl", [{"id": "a", "input": {"q": "[x]?", "login": "w3Rt-6yUi-9oPa"}, "expected": "yes"}])
+    evaluate(lambda given: "yes", "golds.jsonl")
+    assert goldspan_json("rescore", "latest", "--no-push")["items"]["ok"] == 1
+    assert sql("select input ->> 'login' from golds") == [("[redacted]",)]

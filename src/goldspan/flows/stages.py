@@ -1,6 +1,5 @@
 """The five stages of an evaluation, in order."""
 
-import errno
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from functools import partial
 from goldspan.runner.interrupts import on_stuck
 from goldspan.schemas.errors import RunStopped
 from goldspan.store import runs
+from goldspan.store.files import is_full
 from goldspan.tasks.job import Job
 from goldspan.tasks.load_golds import load_golds
 from goldspan.tasks.push import push
@@ -41,10 +41,12 @@ def run_stages(job: Job, wrap: Callable[[str, Stage], Stage] = lambda name, stag
             for name, stage in STAGES.items():
                 wrap(name, stage)(job)
         except BaseException as error:
-            if not hasattr(job, "run") or runs.load(job.store, job.run.run_id).finished_at:
+            # A full disk can keep a run from ever being stored.
+            stored = hasattr(job, "run") and job.store.record(job.run.run_id).exists()
+            if not stored or runs.load(job.store, job.run.run_id).finished_at:
                 raise
             remedy = _interrupt(job)
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if isinstance(error, OSError) and is_full(error):
                 raise RunStopped(f"Cannot write to {job.store.path}: {error.strerror}.\n{remedy}") from error
             error.add_note(remedy)
             raise

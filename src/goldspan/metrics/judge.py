@@ -13,6 +13,7 @@ import orjson
 
 from goldspan.metrics.marks import Mark
 from goldspan.schemas.records import Fields
+from goldspan.schemas.secrets import redact_known
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec.run import RunSettings
 from goldspan.text import sentence_spans
@@ -146,7 +147,7 @@ class Judge:
                 span.cost_usd = cost_usd(reply.model, reply.input_tokens, reply.output_tokens or 0)
             if self._cache and mark.value is not None:
                 self._cache.mkdir(parents=True, exist_ok=True)
-                (self._cache / key).write_text(reply.text, "utf-8")
+                (self._cache / key).write_text(redact_known(reply.text), "utf-8")
         if mark.value is None and mark.details:
             span.status, span.error = "error", mark.details["error"]
         span.end_ns = time.time_ns()

@@ -15,6 +15,7 @@ from opentelemetry import context
 
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.headers import retry_after
+from goldspan.schemas.secrets import redact
 from goldspan.tracing.usage import cached_of
 
 if TYPE_CHECKING:
@@ -150,10 +151,7 @@ class OpenAIModel:
     def _explain(self, error: "APIError") -> Exception:
         status = getattr(error, "status_code", None)
         body = error.body.get("message", error.body.get("detail")) if isinstance(error.body, dict) else error.body
-        said = " ".join(str(body or error.message).split())
-        # Some servers quote the key that they refuse. A very short one is a placeholder, and part of ordinary words.
-        if len(self._key) > 5:
-            said = said.replace(self._key, "[key]")
+        said = " ".join(redact(str(body or error.message)).split())
         message = f"{self._host} answered {status}: {said[:300]}" if status else f"{self._host} gave no reply."
         # Servers differ in how they refuse a model, but they name it.
         names_model = status in (400, 422) and self.name in said and not _about_input(error) and not self._answered

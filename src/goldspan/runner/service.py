@@ -16,9 +16,11 @@ import orjson
 from goldspan.runner.http import check_url, open_session
 from goldspan.runner.outputs import MalformedOutput
 from goldspan.schemas.errors import BadInput
+from goldspan.schemas.key_names import is_secret
+from goldspan.schemas.known_keys import remember
 from goldspan.schemas.records import Fields
+from goldspan.schemas.secrets import HIDDEN, redact
 from goldspan.schemas.spec.service import ServiceSettings
-from goldspan.schemas.values import HIDDEN, is_secret
 from goldspan.store import Store, database, segments
 from goldspan.tracing import current_span
 
@@ -41,11 +43,12 @@ class ServiceError(Exception):
 
 class Service:
     def __init__(self, url: str, settings: ServiceSettings) -> None:
+        if HIDDEN in f"{url}{settings.body}":
+            raise BadInput("The run's pipeline held a key, which is not stored. Start a new run.")
         check_url(url, "The pipeline")
         address = urlsplit(url)
         self.name = address.netloc + address.path
         self._settings = settings
-        self._secrets: list[str] = []
         self._url = re.sub(r"(?<==)\$(\w+)", lambda found: quote(self._secret(found[1], "The pipeline"), safe=""), url)
         self._fields = self._with_secrets(settings.body)
         self._headers = {"content-type": "application/json"}
@@ -69,9 +72,7 @@ class Service:
             raise BadInput(f"{self.name} answered 401. Name its key's variable under [service.headers].")
         self._reached = True
         if reply.status >= 300:
-            said = body.decode(errors="replace")
-            for secret in self._secrets:
-                said = said.replace(secret, HIDDEN)
+            said = redact(body.decode(errors="replace"))
             raise ServiceError(f"{self.name} answered {reply.status}: {' '.join(said.split())[:300]}", reply)
         self._roots[root.record.trace_id] = root.record.span_id
         return self._output(await reply.text(errors="replace") if reply.content_type == "text/plain" else None, body)
@@ -108,7 +109,7 @@ class Service:
         value = os.environ.get(variable.removeprefix("$"), "").strip()
         if not value or not value.isprintable():
             raise BadInput(f"{setting} names {variable}, which is not set to one line of text.")
-        self._secrets.append(value.rpartition(" ")[2])
+        remember(value.rpartition(" ")[2])
         return value
 
     def _body(self, input: str | Fields) -> bytes:

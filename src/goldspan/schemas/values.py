@@ -13,10 +13,6 @@ from uuid import UUID
 import orjson
 from pydantic import BaseModel
 
-from goldspan.schemas.key_names import is_secret as is_secret
-
-HIDDEN = "[redacted]"
-
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
 
@@ -58,13 +54,6 @@ def make_plain(attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
         if not (isinstance(value, int | float) or value is None):
             attributes[name] = clean(value) if isinstance(value, str) else decode(encode(value))
-
-
-def conceal(value: Any, *, argument: bool = False) -> str | None:
-    return encode(value)
-
-
-conceal_attributes = make_plain
 
 
 def _plain(value: Any) -> Any:

@@ -16,6 +16,11 @@ from goldspan.store.rows import Row, score_rows
 from goldspan.store.views import PIPELINE_SPAN, billed, split, with_self_ms
 
 _TIMING = ["trace_id", "span_id", "parent_id", "start_ns", "end_ns", "self_ms"]
+# A chat model's call with no usage, such as a stream's, neither on its span nor on the one around or inside it.
+_NO_USAGE = """(
+    span_type = 'llm' and status = 'ok' and model != 'extractive' and input_tokens is null and output_tokens is null
+    and span_id not in (select coalesce(parent_id, '') from own where span_type = 'llm' and input_tokens > 0)
+    and parent_id not in (select span_id from own where span_type = 'llm' and input_tokens > 0))"""
 
 
 @contextmanager
@@ -54,13 +59,13 @@ def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency
         where run_id = $1 or trace_id in (select trace_id from results where run_id = $1))"""
     usage = f"""
         select coalesce(sum(input_tokens), 0) as input_tokens, coalesce(sum(output_tokens), 0) as output_tokens,
-            if(bool_or(cost_usd is null and input_tokens + coalesce(output_tokens, 0) > 0), null, sum(cost_usd))
-                as cost_usd
+            if(bool_or(cost_usd is null and (input_tokens + coalesce(output_tokens, 0) > 0 or {_NO_USAGE})),
+                null, sum(cost_usd)) as cost_usd
         from ({billed("own")}) where {PIPELINE_SPAN}"""
     sql = f"""
         with own as materialized (
             select whole, trace_id, span_id, parent_id, span_type, self_ms, duration_ms,
-                input_tokens, output_tokens, cost_usd
+                input_tokens, output_tokens, cost_usd, model, status
             from {own})
         select (select list(s order by self_ms desc) from ({split("own", "whole")}) s), (select u from ({usage}) u)"""
     _, [(latency, used)] = query(store, sql, [run_id], only=[run_id, *sources], journals=False)

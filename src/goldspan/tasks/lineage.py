@@ -95,7 +95,7 @@ def _stored_untagged(store: Store, run: Run) -> str:
 def reusable(job: Job, parent: Run) -> Iterator[Result]:
     """The parent's results for golds whose input is still the same."""
     asked = {gold.id: gold.input for gold in datasets.read(job.store, parent.dataset)}
-    same = {gold.id for gold in job.selected if asked.get(gold.id) == gold.input}
+    same = {gold.id for gold in job.selected if datasets.same_input(asked.get(gold.id), gold.input)}
     for result in reading.results(job.store, parent.run_id):
         if result.gold_id in same and (job.reuse == "all" or result.status == "ok"):
             result.cause = None

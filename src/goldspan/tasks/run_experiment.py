@@ -28,7 +28,7 @@ def run_experiment(job: Job) -> None:
     with journal.appending(path) as append:
 
         def finish(result: Result, spans: list[Span]) -> None:
-            append(journal.line(run.run_id, result, spans))
+            append(journal.line(run.run_id, result, spans, pending[result.gold_id, result.repeat].gold))
             del pending[result.gold_id, result.repeat]
             budget.add(spans)
             if spans:

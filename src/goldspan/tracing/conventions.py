@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
-from goldspan.schemas.values import clean, conceal, conceal_attributes, decode
+from goldspan.schemas.values import clean, decode, encode, make_plain
 from goldspan.schemas.vocabulary import from_backend
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
 from goldspan.tracing.usage import CACHE_READ, CACHE_WRITE, cached_of
@@ -79,7 +79,7 @@ def type_of(attributes: Mapping[str, Any]) -> SpanType:
 
 
 def read_attributes(span: Span) -> None:
-    """Move what the attributes say into the fields that are still empty, and hide keys in the rest."""
+    """Move what the attributes say into the fields that are still empty."""
     held = span.attributes
     untyped = span.span_type == "other"
     if untyped:
@@ -88,17 +88,17 @@ def read_attributes(span: Span) -> None:
         span.model = clean(str(model))
     _read_usage(span)
     given = _take(held, _INPUT) or _numbered(held, "gen_ai.prompt.") or None
-    span.input = span.input or conceal(given, argument=True)
+    span.input = span.input or encode(given)
     output = _take(held, _OUTPUT)
     if span.span_type in DOCUMENT_TYPES:
         listed = _numbered(held, "retrieval.documents.") or _numbered(held, "reranker.output_documents.")
         if untyped or span.output is None:
             span.output = encode_documents(listed or span.output or output)
     elif span.output is None:
-        span.output = conceal(_numbered(held, "gen_ai.completion.") or output)
+        span.output = encode(_numbered(held, "gen_ai.completion.") or output)
     for key in _BOOKKEEPING:
         held.pop(key, None)
-    conceal_attributes(held)
+    make_plain(held)
 
 
 def _read_usage(span: Span) -> None:

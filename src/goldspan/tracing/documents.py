@@ -6,7 +6,7 @@ from typing import Any
 
 from goldspan.schemas.chunks import CHUNKS, Chunk, as_chunks, encode_chunks
 from goldspan.schemas.spans import Span
-from goldspan.schemas.values import conceal, decode
+from goldspan.schemas.values import decode, encode
 
 DOCUMENT_TYPES = ("retrieval", "reranker")
 
@@ -19,7 +19,7 @@ def encode_documents(value: Any) -> str | None:
     chunks = as_chunks(value)
     if chunks is None:
         chunks = as_chunks([value]) if value != "" else []
-    return conceal({"value": value}) if chunks is None else encode_chunks(chunks)
+    return encode({"value": value}) if chunks is None else encode_chunks(chunks)
 
 
 def retrieved_by(spans: list[Span]) -> list[Chunk] | None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from goldspan.schemas.spans import Span
-from goldspan.schemas.values import clean, conceal, decode
+from goldspan.schemas.values import clean, decode, encode
 from goldspan.tracing import prices
 from goldspan.tracing.usage import cached_of, tokens_of
 
@@ -12,7 +12,7 @@ def read_exchange(span: Span, request: str, reply: str, streamed: bool) -> None:
     """Fill in the model, the tokens, the input and the output. Text that is not the API's JSON is kept as it came."""
     asked = decode(request)
     answered = _assemble(reply) if streamed else decode(reply)
-    span.input = conceal(request)
+    span.input = encode(request)
     if isinstance(asked, dict) and asked.get("model"):
         span.model = clean(str(asked["model"]))
     if isinstance(answered, dict):
@@ -24,7 +24,7 @@ def read_exchange(span: Span, request: str, reply: str, streamed: bool) -> None:
             span.status, span.error = "error", clean(f"{span.error}: {said}" if span.error else str(said))
         if span.span_type == "embedding" and isinstance(answered.get("data"), list):
             answered["data"] = f"<{len(answered['data'])} vectors>"
-    span.output = conceal(answered) or None
+    span.output = encode(answered) or None
     prices.fill(span)
 
 

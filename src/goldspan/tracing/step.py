@@ -7,6 +7,7 @@ under it. It bypasses the SDK, whose sampling, queue and attribute limits would 
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from time import time_ns
 from types import TracebackType
 from typing import Any, Self
@@ -182,6 +183,7 @@ def add_event(span: Span, name: str, attributes: Mapping[str, Any], time_ns: int
 
 
 def _sum(earlier: Span | None, call: Span) -> Span:
+    call = replace(call)
     for name in ("input_tokens", "output_tokens", "cost_usd") if earlier else ():
         if (before := getattr(earlier, name)) is not None:
             setattr(call, name, before + (getattr(call, name) or 0))

@@ -7,6 +7,7 @@ import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from time import time_ns
+from urllib.parse import parse_qsl
 
 import aiohttp
 from starlette.exceptions import HTTPException
@@ -15,9 +16,9 @@ from starlette.routing import BaseRoute, Route
 from starlette.types import Receive, Scope, Send
 
 from goldspan.runner.http import check_url, open_session
-from goldspan.schemas.secrets import describe
+from goldspan.schemas.key_names import is_secret_parameter
+from goldspan.schemas.secrets import HIDDEN, Redactor, describe
 from goldspan.schemas.spans import Span, SpanType
-from goldspan.schemas.values import HIDDEN, is_secret
 from goldspan.tracing.exchanges import read_exchange
 from goldspan.tracing.outbox import Outbox
 from goldspan.tracing.step import SAME_SPAN_HEADER, parse_traceparent
@@ -35,7 +36,6 @@ _NOT_PASSED = (
 )  # fmt: skip
 # Servers that refuse a key quote its two ends.
 _QUOTED_KEY = re.compile(r"[\w-]+\*{4,}[\w-]*")
-_SHORTEST_KEY = 8
 
 
 class Gateway:
@@ -110,14 +110,12 @@ class Gateway:
     def _record(self, request: Request, span: Span, body: bytes, reply: "_Reply") -> None:
         try:
             asked, answered = body.decode(errors="replace"), b"".join(reply.chunks).decode(errors="replace")
-            for name, value in (*request.headers.items(), *request.query_params.items()):
-                if is_secret(name, True) and len(key := value.rpartition(" ")[2]) >= _SHORTEST_KEY:
-                    asked, answered = asked.replace(key, HIDDEN), answered.replace(key, HIDDEN)
-                    span.error = span.error and span.error.replace(key, HIDDEN)
+            sent = (*request.headers.items(), *request.query_params.items(), *parse_qsl(self._query))
+            redactor = Redactor(value.rpartition(" ")[2] for name, value in sent if is_secret_parameter(name))
             if span.error and not reply.streamed:
-                answered = _QUOTED_KEY.sub(HIDDEN, answered[:10_000])
+                answered = _QUOTED_KEY.sub(HIDDEN, redactor.text(answered)[:10_000])
             read_exchange(span, asked, answered, reply.streamed)
-            self._outbox.put([span])
+            self._outbox.put(redactor.spans([span]))
         except Exception as error:
             log.warning("A call through the gateway was not recorded: %s", describe(error))
 

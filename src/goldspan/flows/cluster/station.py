@@ -17,9 +17,11 @@ from goldspan.runner.pool import Pool
 from goldspan.runner.thread import PipelineThread
 from goldspan.schemas.errors import GoldspanError
 from goldspan.schemas.records import Document, Result
+from goldspan.schemas.secrets import redact_spans
 from goldspan.schemas.spans import Span
 from goldspan.schemas.spec import Spec
 from goldspan.schemas.spec.run import RunSettings
+from goldspan.store.rows import item_rows, result_of, span_of
 from goldspan.tasks.executor import Pairs
 from goldspan.tracing.user_code import is_users_file
 
@@ -88,12 +90,19 @@ class Station:
     def call(self, requests: list[Request]) -> Called:
         called, settings = Called(), self._kit.spec.run
         origin = Origin(self._late.extend, "eval", self._kit.run_id)
-        pool = Pool(self._pipeline, settings, origin, lambda result, spans: called.finished.append((result, spans)))
+        golds = {request.gold.id: request.gold for request in requests}
+
+        def finish(result: Result, spans: list[Span]) -> None:
+            # Only this worker knows the keys in its environment.
+            row, trace = item_rows(self._kit.run_id, result, spans, golds[result.gold_id])
+            called.finished.append((result_of(row), [span_of(span) for span in trace]))
+
+        pool = Pool(self._pipeline, settings, origin, finish)
         try:
             called.warning = self._thread.run(partial(pool.run, requests))
         except GoldspanError as error:
             called.error = error
-        called.late = [self._late.popleft() for _ in range(len(self._late))]
+        called.late = redact_spans(self._late.popleft() for _ in range(len(self._late)))
         return called
 
     def score(self, pairs: Pairs) -> list[Scored]:

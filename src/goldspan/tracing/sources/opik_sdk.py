@@ -12,9 +12,9 @@ from opik.api_objects import opik_client
 from goldspan.schemas.chunks import as_chunks
 from goldspan.schemas.spans import SPAN_TYPES, SpanType
 from goldspan.schemas.vocabulary import from_backend
-from goldspan.tracing.conventions import tokens_of
 from goldspan.tracing.sources.shared import around, taken_over
 from goldspan.tracing.step import Step, current_parent
+from goldspan.tracing.usage import cached_of, tokens_of
 
 # By Opik's span id: the steps that have not ended, and the tokens of those that are current.
 _steps: dict[str, Step] = {}
@@ -108,6 +108,7 @@ def _finish(step: Step, span: dict[str, Any], end_ns: int | None = None) -> None
         usage = usage.to_backend_compatible_full_usage_dict()
     read, written = tokens_of(usage)
     step.set_usage(model=span["model"], input_tokens=read, output_tokens=written, cost_usd=span["total_cost"])
+    step.set_attributes(cached_of(usage))
     step.set_attributes({key: span[key] for key in ("metadata", "tags") if span[key]})
     if error := span["error_info"]:
         step.fail(f"{error['exception_type']}: {error.get('message', '')}")
