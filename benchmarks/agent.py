@@ -13,7 +13,7 @@ from rig import GOLDSPAN, timed
 
 from goldspan.rag import Agent
 from goldspan.rag.chunking import chunk_document
-from goldspan.rag.hub import default_model
+from goldspan.rag.embedders import default_model
 from goldspan.schemas.records import Document
 from goldspan.schemas.spec import Spec
 

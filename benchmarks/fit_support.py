@@ -1,8 +1,9 @@
-"""Fit the keyless support check, and measure it on data that it was not fitted to.
+"""Fit the weights of `hallucination_rate`, and measure them with each whole set left out.
 
-    GOLDSPAN_DATA=... python benchmarks/fit_support.py [--write]
+    GOLDSPAN_DATA=... uv run python benchmarks/fit_support.py [--write]
 
-`--write` replaces lexicon/common.txt and support/weights.json in goldspan.metrics.
+`--write` replaces lexicon/common.txt and support/weights.json in goldspan.metrics. The first run asks the entailment
+model about 10,000 sentences, which takes some 25 minutes of CPU.
 """
 
 import json
@@ -10,38 +11,47 @@ import os
 import re
 import sys
 import textwrap
-import zlib
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from labelled import CACHE, DATA, Row, item_of, rated_best, rows
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from goldspan.metrics import abstains, support
+from goldspan.metrics import Scoring, support
 from goldspan.metrics.agreement import agreement
+from goldspan.metrics.item import Item
+from goldspan.schemas.spec import Spec
 from goldspan.text import stems
 
-DATA = Path(os.environ["GOLDSPAN_DATA"])
+Floats, Flags = NDArray[np.float64], NDArray[np.bool_]
+
 PACKAGE = Path(support.__file__).parent
-# Each set's weight. The summaries are few, and no published detector does well on ExpertQA.
-SETS = {"ragtruth_qa": 1.0, "ragtruth_summary": 0.4, "expertqa": 0.6, "begin": 1.0}
-FOLDS, SHARPNESS, PENALTY = 5, 3.0, 3e-4
+# Each set's weight. Summaries are not what RAG pipelines write, and no published detector does well on ExpertQA.
+SETS = {"ragtruth_qa": 1.0, "wice": 1.0, "begin": 1.0, "turns": 0.5, "ragtruth_summary": 0.3, "expertqa": 0.3}
+# The sets whose rates set the threshold for an answer of one claim, and for one of several.
+CALIBRATING = (("wice", "begin", "expertqa"), ("ragtruth_qa", "turns"))
+SHARPNESS, PENALTY = 3.0, 1e-3
 
 
-def rows(name):
-    with (DATA / "judged" / f"{name}.jsonl").open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+def labelled(name: str) -> list[Row]:
+    if name != "turns":
+        return rows(f"support_{name}")
+    # Between the best and a faithfulness under 3, the ratings do not say whether anything was made up.
+    clear = (row for row in rows("turns_rated") if rated_best(row) or row["faithfulness"] < 3)
+    return [row | {"hallucinated": not rated_best(row)} for row in clear]
 
 
-def lexicon():
+def lexicon() -> list[str]:
     """Stems that unlabelled English text usually writes in lower case."""
-    articles = [
-        a for f in ("squad2/dev.json", "xquad/xquad.en.json") for a in json.loads((DATA / f).read_bytes())["data"]
-    ]
+    files = ("squad2/dev.json", "xquad/xquad.en.json")
+    articles = [article for file in files for article in json.loads((DATA / file).read_bytes())["data"]]
     texts = {paragraph["context"] for article in articles for paragraph in article["paragraphs"]}
     texts |= {row["answer"] for row in rows("correct_evouna_nq")} | {row["context"] for row in rows("support_expertqa")}
-    stem, lower, capital = stems("en"), Counter(), Counter()
+    stem, lower, capital = stems("en"), Counter[str](), Counter[str]()
     for text in texts:
         lower.update({stem[word] for word in re.findall(r"\b[a-z]{2,}\b", text)})
         capital.update({stem[word.lower()] for word in re.findall(r"(?<=[a-z,] )[A-Z][a-z]+\b", text)})
@@ -49,89 +59,92 @@ def lexicon():
 
 
 class Answers:
-    """The labelled answers, and the sentences of theirs that the rules leave to the model."""
+    """The labelled answers, and the claims of theirs that the rules leave to the weights."""
 
-    def __init__(self):
-        answers, features, owners, self.marked = [], [], [], []
-        for name in SETS:
-            for row in rows(f"support_{name}"):
-                text, ruled = row["answer"], False
-                found = () if abstains(text) else support.findings(text, [row["context"]], row["question"] or "", "en")
-                for sentence, finding in found:
-                    if "spans" in row:
-                        start = text.find(sentence)
-                        label = any(a < start + len(sentence) and b > start for a, b in row["spans"])
-                        self.marked.append((len(answers), finding, label))
-                    if isinstance(finding, bool):
-                        ruled |= finding
-                    else:
-                        features.append(finding)
-                        owners.append(len(answers))
-                answers.append((name, zlib.crc32(row["group"].encode()) % FOLDS, row["hallucinated"], ruled))
-        self.set, self.fold, self.label, self.ruled = map(np.array, zip(*answers, strict=True))
-        self.features, self.owner = np.array(features), np.array(owners)
+    def __init__(self, entailment: str) -> None:
+        scoring = Scoring(Spec(score={"entailment": entailment}), cache=CACHE)
+        named = [(name, row) for name in SETS for row in labelled(name)]
 
-    def scores(self, weights):
-        """An answer is as doubtful as its most doubtful sentence."""
+        def find(row: Row) -> list[support.Finding]:
+            item = Item(*item_of(row), scoring.options)
+            found = support.findings(item.assertions, item.context, item.question, item.language, scoring.model)
+            return [finding for _, finding in found]
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            findings = list(pool.map(find, (row for _, row in named)))
+        self.set = np.array([name for name, _ in named])
+        self.label = np.array([row["hallucinated"] for _, row in named])
+        self.ruled = np.array([any(finding is True for finding in found) for found in findings])
+        self.several = np.array([len(found) > 1 for found in findings])
+        left = [(place, f) for place, found in enumerate(findings) for f in found if not isinstance(f, bool)]
+        self.owner, self.features = np.array([place for place, _ in left]), np.array([f for _, f in left])
+
+    def verdicts(self, weights: Floats, thresholds: list[float]) -> Flags:
+        """An answer is as doubtful as its most doubtful claim."""
         worst = np.where(self.ruled, np.inf, -np.inf)
         np.maximum.at(worst, self.owner, self.features @ weights)
-        return worst
+        return worst > np.where(self.several, thresholds[1], thresholds[0])
 
-    def fit(self, train):
-        """Logistic regression on a soft maximum over sentences, then the threshold that gets the rates closest."""
-        count = len(self.label)
-        share = sum((self.set == name) * weight / (self.set == name).sum() for name, weight in SETS.items())
-        share = share * (train & ~self.ruled & (np.bincount(self.owner, minlength=count) > 0))
+    def fit(self, sets: list[str]) -> tuple[Floats, list[float]]:
+        """Logistic regression on a soft maximum over claims, then the thresholds that get the rates closest."""
+        count, share = len(self.label), np.zeros(len(self.label))
+        for part in ((self.set == name) & (self.label == label) for name in sets for label in (False, True)):
+            share[part] = SETS[self.set[part][0]] / part.sum()
+        share *= ~self.ruled & (np.bincount(self.owner, minlength=count) > 0)
         share /= share.sum()
 
-        def loss(point):
-            weights, bias = point[:-1], point[-1]
+        def loss(point: Floats) -> tuple[float, Floats]:
+            weights, biases = point[:-2], point[-2:]
             soft = np.exp(SHARPNESS * (self.features @ weights))
             total = np.bincount(self.owner, soft, count) + 1e-30
-            logit = np.log(total) / SHARPNESS + bias
+            logit = np.log(total) / SHARPNESS + biases[self.several.astype(int)]
             slope = share * (expit(logit) - self.label)
             value = share @ (np.logaddexp(0, logit) - self.label * logit) + PENALTY * weights @ weights
             gradient = self.features.T @ ((slope / total)[self.owner] * soft) + 2 * PENALTY * weights
-            return value, np.append(gradient, slope.sum())
+            return value, np.append(gradient, np.bincount(self.several, slope, 2))
 
-        weights = minimize(loss, np.zeros(self.features.shape[1] + 1), jac=True, method="L-BFGS-B").x[:-1]
-        scores = self.scores(weights)
-        parts = [(part, weight) for name, weight in SETS.items() if (part := train & (self.set == name)).any()]
+        weights = minimize(loss, np.zeros(self.features.shape[1] + 2), jac=True, method="L-BFGS-B").x[:-2]
+        thresholds = [1.5, 1.5]
+        for _ in range(2):
+            for which, names in enumerate(CALIBRATING):
+                parts = [(self.set == name, SETS[name]) for name in names if name in sets]
 
-        def worst_gap(threshold):
-            return max(w * abs((scores[part] > threshold).mean() - self.label[part].mean()) for part, w in parts)
+                def gap(threshold: float, which: int = which, parts: list[tuple[Flags, float]] = parts) -> float:
+                    flagged = self.verdicts(weights, [threshold if k == which else thresholds[k] for k in (0, 1)])
+                    return sum(weight * (flagged[part].mean() - self.label[part].mean()) ** 2 for part, weight in parts)
 
-        return weights, float(min(np.arange(-1, 4, 0.01), key=worst_gap))
+                thresholds[which] = round(float(min(np.arange(-1, 4, 0.02), key=gap)), 2)
+        return weights, thresholds
 
-    def report(self, title, held_out):
-        verdicts, sentences = np.zeros(len(self.label), bool), []
-        for test in held_out:
-            weights, threshold = self.fit(~test)
-            verdicts[test] = self.scores(weights)[test] > threshold
-            for owner, finding, label in self.marked:
-                if test[owner]:
-                    sentences.append(
-                        (finding if isinstance(finding, bool) else bool(weights @ finding > threshold), label)
-                    )
-        print(f"\n{title}\n{'':20}{'n':>6}{'balanced':>10}{'rate':>7}{'labelled':>10}")
-        pairs = {name: np.c_[verdicts, self.label][self.set == name].tolist() for name in SETS}
-        for name, judged in {**pairs, "ragtruth sentences": sentences}.items():
-            one = agreement(judged)
-            print(f"{name:20}{one.n:6}{one.balanced_accuracy:10.3f}{one.rate:7.3f}{one.labelled_rate:10.3f}")
+    def report(self) -> None:
+        print(
+            f"{'':18}{'n':>6}{'people':>8}{'left out':>10}{'rate':>7}{'false':>7}{'shipped':>10}{'rate':>7}{'false':>7}"
+        )
+        shipped = self.verdicts(*self.fit(list(SETS)))
+        for name in SETS:
+            part = self.set == name
+            others = [other for other in SETS if other.split("_")[0] != name.split("_")[0]]
+            line = f"{name:18}{part.sum():6}{self.label[part].mean():8.3f}"
+            for verdicts in (self.verdicts(*self.fit(others)), shipped):
+                one = agreement(np.c_[verdicts, self.label][part].tolist())
+                line += f"{one.balanced_accuracy:10.3f}{one.rate:7.3f}{verdicts[part & ~self.label].mean():7.3f}"
+            print(line)
 
 
-def main():
+def main() -> None:
     if write := "--write" in sys.argv:
         (PACKAGE.parent / "lexicon" / "common.txt").write_text(textwrap.fill(" ".join(lexicon()), 120) + "\n", "utf-8")
-    answers = Answers()
-    answers.report("Groups left out", [answers.fold == fold for fold in range(FOLDS)])
-    answers.report("Set left out", [np.char.startswith(answers.set, s) for s in ("ragtruth", "expertqa", "begin")])
-    weights, threshold = answers.fit(np.ones(len(answers.label), bool))
-    named = dict(zip(support.Features._fields, weights.round(3).tolist(), strict=True))
-    fitted = json.dumps({"weights": named, "threshold": round(threshold, 3)}, indent=2)
-    print(f"\n{fitted}")
+    fitted = {}
+    for check, entailment in (("entailment", "local"), ("words", "off")):
+        print(f"\nentailment = {entailment!r}: balanced accuracy, rate, and share of the supported that is flagged")
+        answers = Answers(entailment)
+        answers.report()
+        weights, thresholds = answers.fit(list(SETS))
+        named = dict(zip(support.Features._fields, weights.round(3).tolist(), strict=True))
+        fitted[check] = {"weights": named, "thresholds": thresholds}
+    print(json.dumps(fitted))
     if write:
-        (PACKAGE / "weights.json").write_text(fitted + "\n", "utf-8")
+        (PACKAGE / "weights.json").write_text(json.dumps(fitted, indent=2) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -56,7 +57,8 @@ def evaluate(
     from goldspan.schemas.spec import Spec
     from goldspan.tasks.job import Job
     from goldspan.tasks.lineage import resuming
-    from goldspan.tasks.project import change_spec, load_spec, with_example
+    from goldspan.tasks.project import change_spec, dotted, load_spec, with_example
+    from goldspan.tasks.unused_settings import unused_settings
 
     scorers = [scorers] if isinstance(scorers, str) or callable(scorers) else scorers
     rows = None if isinstance(golds, str | os.PathLike) else golds
@@ -73,6 +75,8 @@ def evaluate(
         chosen = load_spec(Path(spec) if spec else None, overrides=changes)
     else:
         chosen = change_spec(Spec(), changes)
+        for warning in unused_settings(chosen, dotted(changes)):
+            logging.getLogger("goldspan").warning("%s", warning)
     place = Store.locate(store, chosen.root)
     if resume:
         job = resuming(place, resume, chosen if spec else None, changes)

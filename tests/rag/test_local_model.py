@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from support.agents import example, make_agent, outputs
 
-from goldspan.rag.embedders import open_embedder
-from goldspan.rag.hub import default_model
+from goldspan.rag.embedders import default_model, open_embedder
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec import Spec
 

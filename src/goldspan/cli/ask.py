@@ -32,8 +32,6 @@ def ask(
     chosen = chosen if chosen.pipeline else with_example(chosen)
     place = Store.locate(store, chosen.root)
     backends = [] if no_push else resolve_backends(chosen.push)
-    if as_json:
-        common.reserve_stdout()
     result, spans = Asker(chosen, place).ask(text)
     if as_json:
         output = result.output.model_dump(exclude={"deeper"}) if result.output else {}

@@ -29,7 +29,7 @@ def calibrate(
 ) -> None:
     """Measure how well `correct` and `hallucination_rate`, as the spec configures them, agree with your own labels."""
     chosen = load_spec(spec, sets or ())
-    cache = Store.locate(store, chosen.root).create().cache if chosen.score.judge else None
+    cache = Store.locate(store, chosen.root).create().cache
     found = calibration.calibrate(labels, chosen, by=by, cache=cache)
     if as_json:
         emit(found)

@@ -1,6 +1,5 @@
 """How a command that fails ends: a message on stderr, an exit code, and with `--json` an error document."""
 
-import errno
 import logging
 import sys
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ from goldspan.schemas.errors import BadInput, Exit, GoldspanError
 from goldspan.schemas.secrets import redact
 
 _INTERRUPTED = 130
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Failure(NamedTuple):
@@ -39,8 +37,10 @@ def report(error: BaseException, *, as_json: bool) -> int:
 def _classify(error: BaseException) -> Failure:
     if isinstance(error, KeyboardInterrupt):
         return Failure("interrupted", "Interrupted.", _INTERRUPTED)
+    from goldspan.store.files import is_full
+
     # A write that found no room often surfaces as a later error, such as a draft that is missing.
-    if full := next((e for e in _chain(error) if isinstance(e, OSError) and e.errno in _NO_ROOM), None):
+    if full := next((e for e in _chain(error) if isinstance(e, OSError) and is_full(e)), None):
         if isinstance(error, GoldspanError) and not isinstance(error, BadInput):
             return Failure("disk_full", str(error), Exit.INVALID)
         cause = f"{full.strerror}: {full.filename}" if full.filename else full.strerror

@@ -26,6 +26,8 @@ def push(
     """Copy a stored run to the configured backends. Exits with 4 if anything stays pending."""
     if bool(run or again) + pending + traces > 1:
         raise BadInput("Give a run, --pending or --traces, not several of them.")
+    if forget and again:
+        raise BadInput("Give --forget or --again, not both.")
     project = load_spec(spec, sets or ())
     place = Store.locate(store, project.root).open()
     chosen = None if pending or traces else runs.find_finished(place, run or "latest")

@@ -11,7 +11,7 @@ from goldspan.schemas.errors import BadInput
 from goldspan.store import Store
 from goldspan.tasks.job import Job
 from goldspan.tasks.lineage import resuming, retrying
-from goldspan.tasks.project import load_spec, parse_sets, with_example
+from goldspan.tasks.project import load_spec, merge_changes, with_example
 
 
 def run(
@@ -34,7 +34,7 @@ def run(
     diagnose: Annotated[
         bool, typer.Option("--diagnose", help="Count the misses that perfect retrieval fixes.")
     ] = False,
-    baseline: Annotated[str | None, typer.Option(help="Gate against this run or baseline file.")] = None,
+    baseline: Annotated[str | None, typer.Option(help="Gate against this run or baseline file, or `off`.")] = None,
     junit: Annotated[Path | None, typer.Option(help="Write the gate's result as JUnit XML.")] = None,
     markdown: Annotated[Path | None, typer.Option(help="Write a summary for a pull request.")] = None,
     prefect: Annotated[bool, typer.Option("--prefect", help="Run as a Prefect flow, even with no API set.")] = False,
@@ -45,11 +45,13 @@ def run(
     """Evaluate a pipeline on golds. With no spec and no golds, evaluate the packaged example."""
     paths = {"golds": golds, "corpus": corpus, "outputs": outputs, "gate.junit": junit, "gate.markdown": markdown}
     given = {"pipeline": pipeline, "run.limit": limit, "gate.baseline": baseline}
-    changes = parse_sets(sets or ()) | common.absolute(**paths) | {k: v for k, v in given.items() if v is not None}
+    changes = merge_changes(sets or (), common.absolute(**paths) | given)
     chosen = load_spec(spec, overrides=changes)
     place = Store.locate(store, chosen.root)
     if resume and retry_failed:
         raise BadInput("Give --resume or --retry-failed, not both.")
+    if resume and name:
+        raise BadInput("A resumed run keeps its name. Leave out --name.")
     if resume:
         job = resuming(place, resume, chosen if spec else None, changes)
     elif retry_failed:

@@ -23,6 +23,8 @@ def show(
 ) -> None:
     """Show a run's scores, their breakdown by tag and by field, and its misses with their causes."""
     place = open_store(store)
+    if gold and (cause or tag or limit is not None):
+        raise BadInput("--gold shows one gold, so --cause, --tag and --limit do not go with it.")
     if gold:
         return _show_gold(place, runs.find_finished(place, run), gold, as_json)
     found = runs.find(place, run)
@@ -71,6 +73,8 @@ def _print_misses(misses: list[dict[str, Any]]) -> None:
 
 
 def _show_gold(store: Store, run: Run, gold_id: str, as_json: bool) -> None:
+    from goldspan.metrics import explain, remarks
+
     items = list(reading.items(store, run, [gold_id]))
     if not items:
         raise BadInput(f"Run {run.run_id} has no gold {gold_id!r}.")
@@ -82,5 +86,8 @@ def _show_gold(store: Store, run: Run, gold_id: str, as_json: bool) -> None:
         print_output(item.result)
         out.print()
         out.print("  ".join(f"{one_line(s.name)} {s.value:.2f}" for s in item.scores if s.value is not None))
+        faulted = [(s.name, f"Unsupported: {text}") for s in item.scores for text in explain(s.name, s.details).faulted]
+        for name, line in (*remarks(item.scores), *faulted):
+            out.print(f"  {one_line(name)}  {one_line(line, 600)}", style="dim")
         print_trace(item.spans)
     return None

@@ -5,8 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from goldspan.cli.common import one_line, table
-from goldspan.schemas.records import LOWER_IS_BETTER
-from goldspan.schemas.runs import Estimate, Run
+from goldspan.schemas.runs import Run, Usage
 
 _BAR = 20
 _NOTES_SHOWN = 6
@@ -23,7 +22,7 @@ def print_summary(console: Console, run: Run) -> None:
     console.print(f"dataset {one_line(dataset.name)} @ {dataset.version}: {', '.join(changes)}", style="dim")
     if summary.scores:
         console.print()
-        console.print(_scores(summary.scores))
+        console.print(_scores(run))
     if summary.latency:
         console.print()
         console.print(_latency(run))
@@ -50,10 +49,10 @@ def print_summary(console: Console, run: Run) -> None:
         )
 
 
-def _scores(scores: dict[str, Estimate]) -> Table:
+def _scores(run: Run) -> Table:
     made = table("score", "mean", "95% interval", "n", "", right=(1, 3))
-    for name, score in scores.items():
-        hint = Text("lower is better" if name in LOWER_IS_BETTER else "", "dim")
+    for name, score in run.summary.scores.items():
+        hint = Text("lower is better" if run.scorer(name).lower_is_better else "", "dim")
         interval = f"{score.low:.3f} to {score.high:.3f}"
         made.add_row(one_line(name), Text(f"{score.mean:.3f}", "bold"), interval, f"{score.n:,}", hint)
     return made
@@ -72,9 +71,14 @@ def _totals(run: Run) -> str:
     parts = [f"{items.total:,} items", f"{items.failed:,} failed"]
     if items.reused:
         parts.append(f"{items.reused:,} reused")
-    if tokens := usage.input_tokens + usage.output_tokens:
-        parts += [f"{tokens:,} tokens", "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.4f}"]
-    return ", ".join(parts)
+    judged = _spent(run.summary.judge_usage or Usage())
+    return ", ".join([*parts, *_spent(usage)]) + f"; the judge: {', '.join(judged)}" * bool(judged)
+
+
+def _spent(usage: Usage) -> list[str]:
+    tokens = usage.input_tokens + usage.output_tokens
+    cost = "cost unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.4f}"
+    return [f"{tokens:,} tokens", cost] if tokens else []
 
 
 def _print_causes(console: Console, run: Run) -> None:

@@ -39,8 +39,6 @@ def sweep(
     chosen = load_spec(spec, sets or (), changes)
     place, terminal = Store.locate(store, chosen.root), _Brief(as_json)
     try:
-        if as_json:
-            common.reserve_stdout()
         result = launch_sweep(
             with_example(chosen), place, cells, push=not no_push, prefect=prefect or None, watcher=terminal
         )

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from goldspan.cli.common import emit, err, out, reserve_stdout
+from goldspan.cli.common import emit, err, out
+from goldspan.cli.failures import report
 from goldspan.cli.summary import print_summary
 from goldspan.flows.launch import launch
 from goldspan.runner.interrupts import leave_process
@@ -23,6 +24,7 @@ class Terminal(Watcher):
     """A bar on a terminal; in a log, a line now and then."""
 
     def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
         self._console = err if as_json else out
         self._bar: Progress | None = None
         self._logged = time.monotonic()
@@ -40,7 +42,8 @@ class Terminal(Watcher):
 
     def leave(self, error: RunStopped) -> None:
         self.close()
-        leave_process(error)
+        report(error, as_json=self._as_json)
+        leave_process(error, told=True)
 
     def close(self) -> None:
         if self._bar:
@@ -65,8 +68,6 @@ def run_job(job: Job, *, as_json: bool, prefect: bool = False) -> None:
     job.watcher = terminal = Terminal(as_json)
     job.leave = terminal.leave
     try:
-        if as_json:
-            reserve_stdout()
         launch(job, prefect=prefect or None)
     finally:
         terminal.close()

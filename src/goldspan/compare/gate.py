@@ -16,7 +16,7 @@ from goldspan.schemas.runs import Run, ScorerInfo
 from goldspan.schemas.secrets import redact_known
 from goldspan.schemas.spec import Spec
 from goldspan.schemas.spec.gate import GateSettings
-from goldspan.store import Store
+from goldspan.store import Store, runs
 
 if TYPE_CHECKING:
     from goldspan.compare.snapshot import Snapshot
@@ -28,6 +28,7 @@ _FIRST_RUN = (
     "The store has no earlier run of this dataset to compare with, so the next run will be compared with this one. "
     "Where the store starts empty, as in CI, commit a file from `goldspan baseline`."
 )
+_DAMAGED = "No earlier run can serve as the baseline, and one has a damaged record. Restore or delete that file."
 _SAME_OUTPUTS = "The two runs share their outputs, so this says nothing about a change of the pipeline."
 
 
@@ -57,7 +58,10 @@ class Gate:
         base = baseline_of(spec, store, spec.gate.baseline, parent)
         if not base or (parent and base.run and same_outputs(store, base.run, parent)):
             message = f"It is not compared with {base.side.name}. {_SAME_OUTPUTS}" if base else _FIRST_RUN
-            self._no_base = [Check(name="baseline", verdict="inconclusive", message=message)]
+            # The run that would have served may be one whose record cannot be read.
+            damaged = not base and sum(1 for _ in runs.history(store)) < len(runs.all_ids(store))
+            message = _DAMAGED if damaged else message
+            self._no_base = [Check(name="baseline", verdict="inconclusive", message=message, incomplete=damaged)]
             return
         _check_baseline(base, spec.gate.scores or ())
         today = scoring.scorers

@@ -55,7 +55,11 @@ def publish_run(run: Run) -> None:
     lines = [verdict(run), *(f"{f.count:,} × {f.error[:300]} ({f.gold_id})" for f in summary.failures), *summary.notes]
     # Indented as code, so that no part of an error or a gold's id is taken for markup.
     quoted = "\n".join(f"    {line}" for line in redact("\n".join(lines)).splitlines())
-    heading = run.exit_code.name.capitalize() if run.exit_code else "Passed" if summary.gate else "Measured"
+    heading = (
+        run.exit_code.name.capitalize()
+        if run.exit_code
+        else (summary.gate or {}).get("verdict", "measured").capitalize()
+    )
     markdown = f"## {heading}\n\n{quoted}\n\nTo see the misses: `goldspan show {run.run_id}`\n"
     _create(
         _table("scores", dataset, scores, "Means with their 95% intervals."),

@@ -97,6 +97,8 @@ def _output(row: Row, parts: dict[str, str], *, flat: bool, barred: bool) -> Out
         return None
     if "answer" in parts:
         values["answer"] = _answer(cells.literal(answer) if flat and str(answer).startswith("{") else answer)
+    if row.get("tool_results"):
+        values["tool_results"] = row["tool_results"]
     if row.get("deeper"):
         values["deeper"] = [_chunk(item, "retrieved") for item in cells.items(row["deeper"])]
     return Output(**values)

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from goldspan.schemas.records import Gold
-
 CAUSES = {
     "pipeline_error": "pipeline error",
     "not_in_corpus": "evidence not in the corpus",
@@ -19,10 +17,10 @@ Retrieval = Literal["found", "below_cut", "not_retrieved", "not_in_corpus"]
 
 
 def blame(
-    gold: Gold, *, retrieval: Retrieval | None, abstained: bool | None, right: bool | None, unsupported: bool
+    *, answerable: bool, retrieval: Retrieval | None, abstained: bool | None, right: bool | None, unsupported: bool
 ) -> str | None:
     """The earliest step that went wrong, or None if the item is no miss. An argument is None where it is unknown."""
-    if not gold.answerable:
+    if not answerable:
         return "should_have_abstained" if abstained is False else None
     if right:
         return "unsupported" if unsupported else None

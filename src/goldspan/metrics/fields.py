@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from goldspan.metrics.marks import Mark, Marks, overlap
+from goldspan.metrics.measurement import Measurement, Measurements, overlap
 from goldspan.metrics.values import Source, Value
 from goldspan.schemas.records import Fields, Gold
 
@@ -114,12 +114,12 @@ def _document(gold: Gold, context: list[str]) -> Source | None:
     return Source("\n".join([*texts, *context]))
 
 
-def field_marks(gold: Gold, answer: Fields, context: list[str] | None) -> Marks:
-    """With a `context`, which may be empty, wrong values are also looked for in it and in the gold's input."""
+def measure_fields(gold: Gold, answer: Fields, context: list[str]) -> Measurements:
+    """The scores of extracted fields. Wrong values are also looked for in the context and in the gold's input."""
     fields: dict[str, _Field] = defaultdict(_Field)
     expected = gold.expected if isinstance(gold.expected, dict) and gold.answerable else None
     _compare(expected or {}, answer, "", fields)
-    document = _document(gold, context) if context is not None else None
+    document = _document(gold, context)
     invented: list[str] = []
     details: Fields = {}
     for path, one in fields.items():
@@ -134,17 +134,18 @@ def field_marks(gold: Gold, answer: Fields, context: list[str] | None) -> Marks:
             invented += [f"{path}: {raw}" for raw in absent]
 
     whole = _measure(list(fields.values()))
-    marks: Marks = {}
+    measured: Measurements = {}
     if expected is not None:
         counts = {name: whole[name] for name in ("tp", "fp", "fn")}
-        marks = {name: Mark(whole.get(name, whole["f1"])) for name in ("precision", "recall", "top1")}
-        marks["f1"] = Mark(whole["f1"], counts | {"fields": details})
-        marks["exact_match"] = Mark(float(whole["f1"] == 1))
-        marks["correct"] = marks["exact_match"]
+        measured = {name: Measurement(whole.get(name, whole["f1"])) for name in ("precision", "recall", "top1")}
+        measured["f1"] = Measurement(whole["f1"], counts | {"fields": details})
+        measured["exact_match"] = Measurement(float(whole["f1"] == 1))
     if document:
         given = whole["tp"] + whole["fp"]
-        marks["hallucination_rate"] = Mark(len(invented) / (given or 1), {"unsupported": invented, "values": given})
-    return marks
+        measured["hallucination_rate"] = Measurement(
+            len(invented) / (given or 1), {"unsupported": invented, "values": given}
+        )
+    return measured
 
 
 def _measure(fields: list[_Field]) -> Fields:

@@ -5,13 +5,15 @@ import hashlib
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from goldspan.metrics.marks import Mark
+from goldspan.metrics.measurement import Measurement
+from goldspan.schemas.errors import RunStopped
 from goldspan.schemas.records import Fields
 from goldspan.schemas.secrets import redact_known
 from goldspan.schemas.spans import Span
@@ -36,6 +38,7 @@ _PROMPTS = {
         'Reply with JSON only: {"reason": one sentence, "unsupported": the list of such sentences\' numbers}.'
     ),
 }
+JUDGED = frozenset(_PROMPTS)
 _VERDICTS: dict[str, Fields] = {
     "correct": {"correct": {"type": "boolean"}},
     "hallucination_rate": {"unsupported": {"type": "array", "items": {"type": "integer"}}},
@@ -47,6 +50,7 @@ class Case(NamedTuple):
     """`reference` holds the expected answers for `correct`, and the context for `hallucination_rate`."""
 
     score: Literal["correct", "hallucination_rate"]
+    gold_id: str
     question: str
     answer: str
     reference: list[str]
@@ -61,7 +65,7 @@ class Case(NamedTuple):
         numbered = {str(number): sentence for number, sentence in enumerate(self.sentences, 1)}
         return orjson.dumps({"question": self.question, "context": self.reference, "answer": numbered}).decode()
 
-    def read(self, reply: str) -> Mark:
+    def read(self, reply: str) -> Measurement:
         """The whole reply must be the verdict. Searching it for one would find a verdict quoted from the answer."""
         body = wrapped[1].strip() if (wrapped := _WRAPPED.fullmatch(reply)) else reply
         verdict: Any = None
@@ -70,41 +74,55 @@ class Case(NamedTuple):
         if isinstance(verdict, dict) and "".join(body.split()) not in "".join(self.answer.split()):
             details = {"reason": str(verdict.get("reason", ""))}
             if self.score == "correct" and isinstance(verdict.get("correct"), bool):
-                return Mark(float(verdict["correct"]), details)
+                return Measurement(float(verdict["correct"]), details)
             numbers, sentences = verdict.get("unsupported"), self.sentences
             valid = isinstance(numbers, list) and all(type(n) is int and 0 < n <= len(sentences) for n in numbers)
             if self.score == "hallucination_rate" and valid:
                 unsupported = [sentences[number - 1] for number in sorted(set(verdict["unsupported"]))]
-                return Mark(float(bool(unsupported)), {"unsupported": unsupported, **details})
-        return Mark.failed(f"the judge gave no verdict of its own in the form asked for: {reply[:200]!r}")
+                return Measurement(float(bool(unsupported)), {"unsupported": unsupported, **details})
+        return Measurement.failed(f"the judge gave no verdict of its own in the form asked for: {reply[:200]!r}")
 
 
 class Judge:
-    """Verdicts are kept in `cache`, one file each, so that runs and workers can share it. Errors are not kept."""
+    """Verdicts are kept in `cache`, one file each, so that runs and workers can share it. Errors are not kept.
+
+    `before_call` may raise to stop the judging, and `after_call` is given the span of each call as it ends.
+    """
 
     def __init__(self, model: str, settings: RunSettings, cache: Path | None) -> None:
         from goldspan.rag.openai_api import OpenAIModel
 
         self._model = OpenAIModel(model, setting="score.judge", timeout=settings.timeout)
+        self.name = model
+        self.before_call: Callable[[], None] = lambda: None
+        self.after_call: Callable[[Span], None] = lambda span: None
         self._concurrency, self._cache = settings.parallel_calls, cache and cache / "verdicts"
         self._takes_schema = True
 
-    def rule(self, cases: list[Case]) -> list[tuple[Mark, list[Span]]]:
-        """A mark for each case, with the span of the call if one was made. Equal cases share a call."""
+    def rule(self, cases: list[Case]) -> list[Measurement]:
+        """A measurement for each case, with the span of the call if one was made. Equal cases share a call."""
         from goldspan.runner.loop import wait_for
 
         keys = [self._key(case) for case in cases]
-        marks: dict[str, Mark] = {}
+        measured: dict[str, Measurement] = {}
         spans: dict[str, list[Span]] = {}
+        stops: list[RunStopped] = []
         queue = iter(dict(zip(keys, cases, strict=True)).items())
 
         async def work() -> None:
             for key, case in queue:
                 if kept := self._recall(key, case):
-                    marks[key] = kept
+                    measured[key] = kept
                 else:
-                    marks[key], span = await self._ask(key, case)
+                    try:
+                        self.before_call()
+                    except RunStopped as stop:
+                        # The calls in flight are paid for, so they may finish.
+                        stops.append(stop)
+                        return
+                    measured[key], span = await self._ask(key, case)
                     spans[key] = [span]
+                    self.after_call(span)
 
         async def work_together() -> None:
             workers = [asyncio.create_task(work()) for _ in range(min(self._concurrency, len(cases)))]
@@ -116,35 +134,38 @@ class Judge:
                     worker.cancel()
 
         wait_for(work_together())
-        return [(marks[key], spans.pop(key, [])) for key in keys]
+        if stops:
+            raise stops[0]
+        return [measured[key]._replace(spans=spans.pop(key, ())) for key in keys]
 
     def _key(self, case: Case) -> str:
         asked = [self._model.base_url, self._model.name, _PROMPTS[case.score], case.material()]
         return hashlib.sha256(orjson.dumps(asked)).hexdigest()
 
-    def _recall(self, key: str, case: Case) -> Mark | None:
+    def _recall(self, key: str, case: Case) -> Measurement | None:
         if not self._cache or not (self._cache / key).exists():
             return None
         # A file that a crash cut short reads as no verdict, and is asked for again.
         mark = case.read((self._cache / key).read_text("utf-8", "replace"))
         return None if mark.value is None else mark
 
-    async def _ask(self, key: str, case: Case) -> tuple[Mark, Span]:
+    async def _ask(self, key: str, case: Case) -> tuple[Measurement, Span]:
         from goldspan.rag.openai_api import ApiError
-        from goldspan.tracing.prices import cost_usd
+        from goldspan.tracing import prices
 
         ids = os.urandom(16).hex(), os.urandom(8).hex()
         span = Span(*ids, None, f"judge {case.score}", "evaluator", time.time_ns(), 0, surface="eval")
-        span.model, span.input = self._model.name, case.material()
+        span.model, span.input, span.gold_id = self._model.name, case.material(), case.gold_id
         try:
             reply = await self._chat(case)
         except ApiError as error:
-            mark = Mark.failed(f"the judge failed: {error}")
+            mark = Measurement.failed(f"the judge failed: {error}")
         else:
             mark = case.read(reply.text)
             span.output, span.input_tokens, span.output_tokens = reply.text, reply.input_tokens, reply.output_tokens
-            if reply.input_tokens is not None:
-                span.cost_usd = cost_usd(reply.model, reply.input_tokens, reply.output_tokens or 0)
+            span.model, span.attributes = reply.model, span.attributes | reply.cached
+            prices.fill(span)
+            span.model = self._model.name
             if self._cache and mark.value is not None:
                 self._cache.mkdir(parents=True, exist_ok=True)
                 (self._cache / key).write_text(redact_known(reply.text), "utf-8")

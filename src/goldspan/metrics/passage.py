@@ -1,10 +1,12 @@
 """A text's words and numbers, each worked out once and only when asked for."""
 
 import re
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 
+from goldspan.metrics.lazy import lazy
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
+from goldspan.metrics.quantities import Quantity, quantities
 from goldspan.text import fold, stems, unaccent, words
 
 DIGIT = re.compile(r"\d")
@@ -15,35 +17,47 @@ _IMPLIED = {"once": "1", "single": "1", "twice": "2", "both": "2", "double": "2"
 _IMPLIED |= {"triple": "3", "decade": "10", "century": "100", "half": "50"}
 _CAPITALISED = re.compile(r"\b[A-Z](?=[a-z.])")
 
-NEGATIONS = frozenset({"not", "t", "never", "no", "cannot", "nicht", "nie", "kein", "keine", "keinen", "pas", "jamais"})
+# The signs of C++, C# and A+ are part of the name.
+_SIGNED_NAME = re.compile(r"(?<![^\W\d][a-z])(?<=[A-Za-z])(?:\+\+?|#)(?![\w+#])")
+_SIGNS = {"#": "sharp", "+": "plus", "++": "plusplus"}
+
+_NEGATIONS = (
+    "not t never no cannot nicht nie kein keine keinen pas jamais nunca não non niet geen не нет 不 没 नहीं değil"
+)
+NEGATIONS = frozenset(_NEGATIONS.split())
 
 Pairs = set[tuple[str, str]]
 
 
 class Passage:
     def __init__(self, text: str, language: str) -> None:
-        self.text = text
+        self.text, self.language = text, language
         self.stem = stems(language)
 
-    @cached_property
+    @lazy
     def folded(self) -> str:
         return unaccent(fold(self.text))
 
-    @cached_property
+    @lazy
     def words(self) -> list[str]:
         return plain_words(self.text, self.stem)
 
-    @cached_property
+    @lazy
     def word_set(self) -> frozenset[str]:
         return frozenset(self.words)
 
-    @cached_property
+    @lazy
     def terms(self) -> list[str]:
         return list(filter(None, map(self.stem.__getitem__, self.words)))
 
-    @cached_property
+    @lazy
     def term_set(self) -> frozenset[str]:
         return frozenset(filter(None, map(self.stem.__getitem__, self.word_set)))
+
+    @lazy
+    def keys(self) -> frozenset[str]:
+        """Its terms cut to six letters, which joins the derived forms that a stemmer leaves apart."""
+        return frozenset(term[:6] for term in self.term_set)
 
     def begins(self, term: str) -> bool:
         """Whether a word starts as the term does, which catches the derived forms that a stemmer misses."""
@@ -51,15 +65,28 @@ class Passage:
             return True  # part of a compound
         return len(term) > 4 and (f" {term[:5]}" in self.folded or self.folded.startswith(term[:5]))
 
-    @cached_property
+    @lazy
     def pairs(self) -> Pairs:
         return set(pairwise(self.terms))
 
-    @cached_property
-    def polarity(self) -> tuple[Pairs, Pairs]:
-        return (set(), self.pairs) if NEGATIONS.isdisjoint(self.word_set) else polarity(self.words, self.stem)
+    @lazy
+    def negated(self) -> frozenset[str]:
+        """The terms that come right after a negation, and nowhere without one."""
+        denied, affirmed, negation = set[str](), set[str](), False
+        for word in () if NEGATIONS.isdisjoint(self.word_set) else self.words:
+            if word in NEGATIONS or word in ("only", "just", "nur"):
+                negation = word in NEGATIONS
+            elif term := self.stem[word]:
+                (denied if negation else affirmed).add(term)
+                negation = False
+        return frozenset(denied - affirmed)
 
-    @cached_property
+    @lazy
+    def counted(self) -> frozenset[str]:
+        """The terms that follow a number."""
+        return frozenset(right for left, right in self.pairs if left.isdigit() or left in NUMBER_WORDS)
+
+    @lazy
     def initials(self) -> str:
         return "".join(_CAPITALISED.findall(self.text)).lower()
 
@@ -68,7 +95,12 @@ class Passage:
         spelled = not (NUMBER_WORDS.isdisjoint(self.word_set) and self.folded.isascii())
         return find_numbers(folded, spelled=spelled) if spelled or DIGIT.search(folded) else []
 
-    @cached_property
+    @lazy
+    def quantities(self) -> list[Quantity]:
+        folded = fold(self.text)
+        return quantities(self.find_numbers(folded), folded)
+
+    @lazy
     def numbers(self) -> frozenset[str]:
         """Every number that the text states or plainly implies, and the name of each month that it gives."""
         folded = fold(self.text)
@@ -85,25 +117,8 @@ class Passage:
 
 def plain_words(text: str, stem: dict[str, str]) -> list[str]:
     """Words without their accents, but for stop words, which are listed with them."""
-    found = words(text)
+    found = words(_SIGNED_NAME.sub(lambda sign: _SIGNS[sign[0]], text) if "+" in text or "#" in text else text)
     return found if text.isascii() else [word if word.isascii() or not stem[word] else unaccent(word) for word in found]
-
-
-def polarity(found: list[str], stem: dict[str, str]) -> tuple[Pairs, Pairs]:
-    """The pairs of neighbouring terms that have a negation between them, and those that have none."""
-    denied: Pairs = set()
-    affirmed: Pairs = set()
-    last, negated = "", False
-    for word in found:
-        if word in NEGATIONS:
-            negated = True
-        elif word in ("only", "just", "nur"):
-            negated = False
-        elif term := stem[word]:
-            if last:
-                (denied if negated else affirmed).add((last, term))
-            last, negated = term, False
-    return denied, affirmed
 
 
 passage = lru_cache(maxsize=2048)(Passage)

@@ -1,20 +1,20 @@
-"""Which scores a run asks for, and which of them apply to a gold."""
+"""Which scores a run asks for, and at which cut-offs."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
-from goldspan.metrics.custom import UserScorer
+from goldspan.metrics.scorers import BUILT_IN
+from goldspan.metrics.scorers.custom import name_of
 from goldspan.schemas.errors import BadInput
-from goldspan.schemas.records import HEADLINE_SCORES, Gold
+from goldspan.schemas.records import Gold
 from goldspan.schemas.spec import Spec
 
 Scorers = Sequence[str | Callable[..., Any]]
 
-OVERLAP = ("f1", "precision", "recall", "exact_match")
-_PLAIN = (*HEADLINE_SCORES, "correct", "exact_match", "mrr", "map")
-_AT_K = ("recall", "precision", "ndcg")
+_PLAIN = [name for name in BUILT_IN if not name.endswith("@k")]
+_AT_K = [name.removesuffix("@k") for name in BUILT_IN if name.endswith("@k")]
 _CUT = re.compile(rf"({'|'.join(_AT_K)})@(k|[1-9]\d{{0,8}})")
 _CUSTOMARY_CUT = 10
 
@@ -24,14 +24,14 @@ def _at(cuts: Sequence[int]) -> list[str]:
 
 
 class Selection:
-    """`names` are the built-in scores, in the order shown. `cuts` are the values of k that they or the user name."""
+    """`names` are the built-in scores in the order shown, and `users` the user's own. `cuts` are their values of k."""
 
     def __init__(self, spec: Spec, scorers: Scorers | None) -> None:
         top_k = spec.retrieval.top_k
         cuts = sorted(set(spec.score.k or ([top_k, _CUSTOMARY_CUT] if top_k >= _CUSTOMARY_CUT else [top_k])))
         use = spec.score.use if scorers is None else scorers
         self.names: list[str] = []
-        self.users: list[UserScorer] = []
+        self.users: list[str | Callable[..., Any]] = []
         if use is None:
             self.names = [*_PLAIN, *_at(cuts)]
         elif not use:
@@ -40,8 +40,8 @@ class Selection:
             if isinstance(scorer, str) and ":" not in scorer:
                 self.names += _built_in(scorer, cuts)
             else:
-                self.users.append(UserScorer(scorer, spec.root))
-        everything = [*self.names, *(user.name for user in self.users)]
+                self.users.append(scorer)
+        everything = [*self.names, *map(name_of, self.users)]
         if twice := next((name for name in everything if everything.count(name) > 1), None):
             raise BadInput(f"score.use: two scores are named {twice!r}. Drop one, or rename its function.")
 
@@ -51,30 +51,14 @@ class Selection:
         open_ended = use is None and not spec.score.k and not spec.builtin and _CUSTOMARY_CUT not in cuts
         self._document_cuts = [*self.cuts, _CUSTOMARY_CUT] if open_ended else self.cuts
         self.names += _at(self._document_cuts[len(self.cuts) :])
-        self.ranks = any(name in ("top1", "mrr", "map") or "@" in name for name in self.names)
 
     def check_names(self, key: str, names: Iterable[str]) -> None:
         """Refuse a setting that names a score which no run could have."""
-        for name in set(names).difference(user.name for user in self.users):
+        for name in set(names).difference(map(name_of, self.users)):
             _built_in(name, self.cuts, key)
 
     def cuts_for(self, gold: Gold) -> list[int]:
         return self.cuts if any(piece.quote for piece in gold.evidence) else self._document_cuts
-
-    def about_answer(self, gold: Gold) -> list[str]:
-        """The higher-is-better scores that a gold gives to an answer."""
-        if not gold.answerable or gold.answers:
-            return [name for name in (*OVERLAP, "correct") if name in self.names]
-        if isinstance(gold.expected, dict):
-            return [name for name in (*OVERLAP, "correct", "top1") if name in self.names]
-        return []
-
-    def about_retrieval(self, gold: Gold) -> list[str]:
-        """The scores that a gold gives to what was retrieved."""
-        if not gold.evidence:
-            return []
-        taken = self.about_answer(gold)
-        return [n for n in ("top1", "mrr", "map", *_at(self.cuts_for(gold))) if n in self.names and n not in taken]
 
 
 def _built_in(name: str, cuts: Sequence[int], key: str = "score.use") -> list[str]:
@@ -82,7 +66,6 @@ def _built_in(name: str, cuts: Sequence[int], key: str = "score.use") -> list[st
         return [name]
     if cut := _CUT.fullmatch(name):
         return [f"{cut[1]}@{k}" for k in cuts] if cut[2] == "k" else [name]
-    known = [*_PLAIN, *(f"{family}@k" for family in _AT_K)]
-    near = get_close_matches(name.lower(), [*known, *_at([*cuts, _CUSTOMARY_CUT])], n=1, cutoff=0.5)
+    near = get_close_matches(name.lower(), [*BUILT_IN, *_at([*cuts, _CUSTOMARY_CUT])], n=1, cutoff=0.5)
     hint = f"Did you mean {near[0]!r}? " if near else ""
-    raise BadInput(f"{key}: no score is named {name!r}. {hint}Use {', '.join(known)}, or module:function.")
+    raise BadInput(f"{key}: no score is named {name!r}. {hint}Use {', '.join(BUILT_IN)}, or module:function.")

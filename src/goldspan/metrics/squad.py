@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections import Counter
 
-from goldspan.metrics.marks import Mark, Marks, overlap
+from goldspan.metrics.measurement import Measurement, Measurements, overlap
 from goldspan.text import UNSPACED
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -20,7 +20,7 @@ def _tokens(text: str, by_character: bool) -> list[str]:
     return _ARTICLE.sub(" ", unicodedata.normalize("NFC", text).lower().translate(_NO_PUNCTUATION)).split()
 
 
-def token_marks(answer: str, expected: list[str]) -> Marks:
+def measure_tokens(answer: str, expected: list[str]) -> Measurements:
     """Against the best of the expected texts. With none expected, only an empty answer is right.
 
     In a script without spaces each character is a token, as in MLQA (Lewis et al. 2020).
@@ -32,10 +32,10 @@ def token_marks(answer: str, expected: list[str]) -> Marks:
         ((_shared(given, option), len(option)) for option in options),
         key=lambda counts: counts[0] / (len(given) + counts[1] or 1),
     )
-    marks = {name: Mark(value) for name, value in overlap(right, len(given), wanted).items()}
-    marks["f1"] = Mark(marks["f1"].value, {"tp": right, "fp": len(given) - right, "fn": wanted - right})
-    marks["exact_match"] = Mark(float(given in options))
-    return marks
+    measured = {name: Measurement(value) for name, value in overlap(right, len(given), wanted).items()}
+    measured["f1"] = Measurement(measured["f1"].value, {"tp": right, "fp": len(given) - right, "fn": wanted - right})
+    measured["exact_match"] = Measurement(float(given in options))
+    return measured
 
 
 def _shared(given: list[str], wanted: list[str]) -> int:

@@ -7,8 +7,9 @@ from math import fsum
 from textwrap import shorten
 
 from goldspan.metrics.causes import CAUSES
-from goldspan.metrics.fields import field_marks
+from goldspan.metrics.fields import measure_fields
 from goldspan.metrics.intervals import estimate
+from goldspan.metrics.item import is_answerable
 from goldspan.metrics.scoring import Scored, Scoring
 from goldspan.schemas.records import HEADLINE_SCORES, Chunk, Evidence, Gold, Result, Score
 from goldspan.schemas.runs import Estimate, Summary
@@ -39,7 +40,7 @@ class _Column:
 class Tally:
     def __init__(self, scoring: Scoring, golds: Sequence[Gold]) -> None:
         self._spec, self._selection = scoring.spec, scoring.selection
-        self._users = [user.name for user in self._selection.users]
+        self._scorers = scoring.all
         self._golds = golds
         self._places = {gold.id: place for place, gold in enumerate(golds)}
         self._scores: dict[str, _Column] = defaultdict(_Column)
@@ -47,12 +48,11 @@ class Tally:
         self._causes: Counter[str | None] = Counter()
         self._errors: Counter[str] = Counter()
         self._first_error: dict[str, Score] = {}
-        # The items, as (place, repeat), that failed, that gave no answer, and that reported no retrieval.
+        # The items, as (place, repeat), that failed, and that gave no answer.
         self._failed: list[tuple[int, int]] = []
         self._silent: list[tuple[int, int]] = []
-        self._blind: list[tuple[int, int]] = []
         self._answers = self._retrieves = self._matched = False
-        self._ok = self._deepest = 0
+        self._ok = self._deepest = self._unseen = 0
         self._unmatched: tuple[Evidence, Chunk] | None = None
         self._owed: list[Score] | None = None
 
@@ -72,8 +72,8 @@ class Tally:
             if output.retrieves:
                 self._retrieves = True
                 self._deepest = max(self._deepest, len(output.retrieved))
-            elif gold.evidence:
-                self._blind.append((place, result.repeat))
+            elif any(scorer.applies(gold) == "retrieval" for scorer in self._scorers if gold.evidence):
+                self._unseen += 1
             if one.matched:
                 self._matched = True
             elif one.matched is False and output.retrieved and not self._unmatched:
@@ -96,34 +96,33 @@ class Tally:
                     self._fields[path][name].add(place, detail[name])
 
     def owed(self) -> list[Score]:
-        """The scores of the items that failed, or that left out a part which the pipeline gives for others."""
+        """The scores of the items that failed, or that gave no answer where the pipeline gives one for others."""
         if self._owed is not None:
             return self._owed
         self._owed = []
-        about_answer, about_retrieval = self._selection.about_answer, self._selection.about_retrieval
-        answers, retrieves = self._answers or not self._ok, self._retrieves or not self._ok
-        users = [name for name in self._users if name in self._scores or name in self._errors or not self._ok]
+        produced = {"answer": self._answers, "retrieval": self._retrieves, "output": True}
+        parts = {part for part, seen in produced.items() if seen or not self._ok}
+        # A user's scorer tells whether it applies only when it is given an output.
+        idle = {s.name for s in self._scorers if self._ok and s.name not in self._scores and s.name not in self._errors}
         for place, repeat in self._failed:
-            gold = self._golds[place]
-            names = [*(about_answer(gold) if answers else ()), *(about_retrieval(gold) if retrieves else ()), *users]
-            self._owe(place, repeat, names, 0.0)
-        for place, repeat in self._silent if answers else ():
-            self._owe(place, repeat, about_answer(self._golds[place]), float(not self._golds[place].answerable))
-        for place, repeat in self._blind if retrieves else ():
-            self._owe(place, repeat, about_retrieval(self._golds[place]), 0.0)
+            self._owe(place, repeat, parts, idle, 0.0)
+        for place, repeat in self._silent if "answer" in parts else ():
+            self._owe(place, repeat, {"answer"}, idle, float(not is_answerable(self._golds[place])))
         return self._owed
 
-    def _owe(self, place: int, repeat: int, names: list[str], value: float) -> None:
+    def _owe(self, place: int, repeat: int, parts: set[str], idle: set[str], value: float) -> None:
         gold = self._golds[place]
+        applying = ((scorer.name, scorer.applies(gold)) for scorer in self._scorers if not scorer.lower_is_better)
+        names = [name for name, part in applying if part in parts and not (part == "output" and name in idle)]
         scores = [Score(gold.id, repeat, name, value) for name in names]
         self._record(place, scores)
         self.owed().extend(scores)
         if "f1" in names and gold.answerable and isinstance(gold.expected, dict):
-            self._record_fields(place, (field_marks(gold, {}, None)["f1"].details or {})["fields"])
+            self._record_fields(place, (measure_fields(gold, {}, [])["f1"].details or {})["fields"])
 
     def fill(self, summary: Summary) -> None:
         self.owed()
-        names = dict.fromkeys((*HEADLINE_SCORES, *self._selection.names, *self._users))
+        names = dict.fromkeys((*HEADLINE_SCORES, *(scorer.name for scorer in self._scorers)))
         summary.scores = {}
         tags: dict[str, dict[str, Estimate]] = defaultdict(dict)
         for name in filter(self._scores.__contains__, names):
@@ -167,10 +166,13 @@ class Tally:
                 f"k = {', '.join(map(str, beyond))} is above {limit}, so the missing ranks count as misses. "
                 "Lower k, or raise top_k."
             )
-        if self._ok and self._selection.ranks and not self._retrieves and any(gold.evidence for gold in self._golds):
+        remedy = 'Return `retrieved`, or decorate the search with @goldspan.observe(type="retrieval")'
+        if self._unseen and not self._retrieves:
+            yield f"The golds have evidence, but no retrieval was reported, so it is not scored. {remedy}."
+        elif self._unseen:
             yield (
-                "The golds have evidence, but no retrieval was reported, so it is not scored. Return `retrieved`, "
-                'or decorate the search with @goldspan.observe(type="retrieval").'
+                f"No retrieval was seen for {self._unseen:,} of {self._ok:,} items, which the retrieval scores leave "
+                f"out. {remedy}, outside any cache."
             )
         if self._ok and not self._scores and not self._errors:
             yield "No score applies: answers are scored against `expected`, and retrieved chunks against `evidence`."

@@ -2,10 +2,11 @@
 
 import re
 from datetime import date
-from functools import cached_property
 
 from goldspan.metrics.dates import DATE, days_meant
+from goldspan.metrics.lazy import lazy
 from goldspan.metrics.numbers import find_numbers, readings
+from goldspan.metrics.quantities import Unit, units
 from goldspan.text import fold, unaccent, words
 
 _CURRENCY = (
@@ -26,8 +27,17 @@ def _squash(folded: str) -> str:
     return _NOISE.sub("", unaccent(folded).replace(" & ", " and "))
 
 
+def _units(amount: str) -> list[Unit]:
+    """The currencies or the percent sign that an amount is written with."""
+    names = (name.rstrip(".") for name in re.findall(f"{_CURRENCY}|%", amount))
+    return [units().get(name) or (units()["$"] if name.endswith("$") else Unit(name, 1)) for name in names]
+
+
 class Value:
-    """Equal values may differ in case, spacing, punctuation, accents, and the spelling of a date or an amount."""
+    """Equal values may differ in case, spacing, punctuation, accents, and the spelling of a date or an amount.
+
+    An amount may leave out its currency, but may not name another.
+    """
 
     def __init__(self, raw: object) -> None:
         self.raw = raw
@@ -37,6 +47,7 @@ class Value:
         is_date = found and _AROUND_DATE.fullmatch(self.folded[: found.start()] + self.folded[found.end() :])
         self.dates = days_meant(found) if found and is_date else set()
         self.amounts = self._amounts()
+        self.units = _units(self.folded) if self.amounts else []
 
     def _amounts(self) -> frozenset[str]:
         found = _AMOUNT.fullmatch(self.folded)
@@ -56,6 +67,8 @@ class Value:
                 for their_order, theirs in other.dates
             )
         if self.amounts and other.amounts:
+            if self.units and other.units and not any(a.converts_to(b) for a in self.units for b in other.units):
+                return False
             if len(self.amounts) == len(other.amounts):
                 return self.amounts == other.amounts
             return not self.amounts.isdisjoint(other.amounts)
@@ -69,11 +82,11 @@ class Source:
         self._lines = [fold(line) for line in text.splitlines()]
         self._folded = " ; ".join(self._lines)
 
-    @cached_property
+    @lazy
     def _days(self) -> set[date]:
         return {day for found in DATE.finditer(self._folded) for _, day in days_meant(found)}
 
-    @cached_property
+    @lazy
     def _numbers(self) -> set[str]:
         # The parts of a date are not amounts, and "1 234.50" may be one amount or a quantity and a price.
         undated = DATE.sub(lambda found: found["packed"] or ("" if days_meant(found) else found[0]), self._folded)
@@ -81,7 +94,7 @@ class Source:
         numbers = find_numbers(undated) + find_numbers(joined, spelled=False)
         return {value for number in numbers for value in (*number.values, *number.parts)}
 
-    @cached_property
+    @lazy
     def _words(self) -> list[str]:
         return words(unaccent(self._folded).replace(" & ", " and "))
 

@@ -14,11 +14,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from goldspan.models.hub import DownloadFailed, fetch
+from goldspan.models.onnx import open_session
 from goldspan.rag.background import in_background
-from goldspan.rag.hub import MODEL, default_model
 from goldspan.rag.openai_api import PREFIX, ApiError, OpenAIModel
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.spec import Spec
+
+MODEL = "all-MiniLM-L6-v2"
 
 Vectors = NDArray[np.float32]
 Embedded = tuple[Vectors, list[int | None]]
@@ -49,9 +52,14 @@ def open_embedder(spec: Spec) -> Embedder:
     return OnnxEmbedder(folder, name=folder.resolve().name)
 
 
-def silence_onnxruntime() -> None:
-    """Its native code reports to Microsoft, unless this is set before it is imported."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+def default_model() -> Path:
+    """The default embedding model's folder, which is named for its revision."""
+    try:
+        return fetch(f"Xenova/{MODEL}", ("tokenizer.json", "onnx/model.onnx"), megabytes=90)
+    except DownloadFailed as error:
+        raise BadInput(
+            f"The embedding model {error}.\nTo run with no model: goldspan run --set retrieval.method=bm25"
+        ) from None
 
 
 class OnnxEmbedder:
@@ -61,22 +69,17 @@ class OnnxEmbedder:
     free = True
 
     def __init__(self, folder: Path, *, name: str, revision: str | None = None) -> None:
-        silence_onnxruntime()
-        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         weights = next((path for path in (folder / "onnx/model.onnx", folder / "model.onnx") if path.is_file()), None)
         vocabulary = folder / "tokenizer.json"
         if weights is None or not vocabulary.is_file():
             raise BadInput(f"retrieval.embedder: {folder} needs tokenizer.json, and model.onnx or onnx/model.onnx.")
-        options = onnxruntime.SessionOptions()
-        # A batch to a core is faster than a batch across cores, and the sums do not depend on the number of cores.
-        options.intra_op_num_threads = 1
         try:
             longest = _config(folder / "sentence_bert_config.json").get("max_seq_length") or 256
             self._first_token = bool(_config(folder / "1_Pooling/config.json").get("pooling_mode_cls_token"))
             with ThreadPoolExecutor(1) as pool:
-                loading = pool.submit(onnxruntime.InferenceSession, weights, options, ["CPUExecutionProvider"])
+                loading = pool.submit(open_session, weights)
                 tokenizer = Tokenizer.from_file(vocabulary)
                 tokenizer.padding, tokenizer.truncation = None, Truncation(longest)
                 self._tokenizer, self._session = tokenizer.compile(), loading.result()

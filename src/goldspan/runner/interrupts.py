@@ -17,6 +17,7 @@ from time import monotonic
 from typing import Any, NoReturn
 
 from goldspan.schemas.errors import RunStopped
+from goldspan.schemas.secrets import redact
 
 _TRIES = 5
 _SECONDS_BETWEEN_TRIES = 0.4
@@ -25,10 +26,11 @@ _SECONDS_BETWEEN_TRIES = 0.4
 on_stuck: ContextVar[Callable[[RunStopped], None]] = ContextVar("goldspan-on-stuck", default=lambda error: None)
 
 
-def leave_process(error: RunStopped) -> NoReturn:
-    """Print the error and exit with its code, from any thread."""
+def leave_process(error: RunStopped, *, told: bool = False) -> NoReturn:
+    """Exit with the error's code, from any thread. It is printed unless the user has been `told`."""
     with suppress(OSError, ValueError):
-        print(f"Error: {error}", file=sys.stderr, flush=True)
+        if not told:
+            print(f"Error: {redact(str(error))}", file=sys.stderr, flush=True)
         sys.stdout.flush()
     os._exit(error.exit_code)
 

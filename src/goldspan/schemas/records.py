@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from goldspan.schemas.chunks import Chunk as Chunk
 from goldspan.schemas.chunks import as_chunks
+from goldspan.schemas.values import encode
 
 Fields = dict[str, Any]
 Status = Literal["ok", "error", "timeout", "missing"]
 
 HEADLINE_SCORES = ("f1", "precision", "recall", "top1", "hallucination_rate")
-LOWER_IS_BETTER = frozenset({"hallucination_rate"})
 
 
 def as_text(value: str | Fields) -> str:
@@ -56,6 +56,7 @@ class Output(_Record):
     """What a pipeline gives for one input. An empty answer abstains; None means that it only retrieves.
 
     `deeper` holds results ranked below the cut. They are never scored, and only tell one cause from another.
+    `tool_results` may support the answer, as retrieved text does. By default they are the outputs of `tool` spans.
     """
 
     model_config = ConfigDict(extra="forbid", validate_assignment=True)
@@ -63,6 +64,7 @@ class Output(_Record):
     answer: str | Fields | None = None
     retrieved: list[Chunk] = []
     deeper: list[Chunk] = []
+    tool_results: list[str] = []
 
     @field_validator("retrieved", "deeper", mode="before")
     @classmethod
@@ -70,6 +72,11 @@ class Output(_Record):
         if (chunks := as_chunks(value)) is None:
             raise ValueError("should be a list of texts, or of documents that have a text or a name")
         return chunks
+
+    @field_validator("tool_results", mode="before")
+    @classmethod
+    def _any_results(cls, value: Any) -> Any:
+        return [encode(result) or "" for result in (value if isinstance(value, list | tuple) else [value])]
 
     @property
     def retrieves(self) -> bool:

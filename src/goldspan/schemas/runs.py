@@ -132,6 +132,11 @@ class Run(BaseModel):
         return self.scorers.get(name) or ScorerInfo.unversioned(name, self.spec.score.judge)
 
     @property
+    def lower_is_better(self) -> list[str]:
+        """The scores of this run for which less is better."""
+        return [name for name in self.summary.scores if self.scorer(name).lower_is_better]
+
+    @property
     def exit_code(self) -> Exit:
         if self.status != "complete":
             return Exit.INVALID

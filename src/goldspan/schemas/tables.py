@@ -21,7 +21,7 @@ COLUMNS: dict[TableName, dict[str, str]] = {
     "results": {
         "run_id": _TEXT, "gold_id": _TEXT, "repeat": _INT, "status": _TEXT, "answer": _TEXT, "error": _TEXT,
         "cause": _TEXT, "trace_id": _TEXT, "duration_ms": _FLOAT, "source_run": _TEXT, "retrieved": _TEXT,
-        "deeper": _TEXT, "answer_is_json": _BOOL,
+        "deeper": _TEXT, "answer_is_json": _BOOL, "tool_results": _TEXT,
     },
     "scores": {"run_id": _TEXT, "gold_id": _TEXT, "repeat": _INT, "name": _TEXT, "value": _FLOAT, "details": _TEXT},
     "spans": {

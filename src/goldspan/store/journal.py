@@ -66,6 +66,17 @@ def batches(path: Path) -> Iterator[list[Entry]]:
         yield batch
 
 
+def follow(path: Path) -> Iterator[Entry | None]:
+    """Each entry of a journal that is being written, and None whenever there is no new one."""
+    with path.open("rb") as file:
+        while True:
+            if (text := file.readline()).endswith(b"\n"):
+                yield orjson.loads(text)
+            else:
+                file.seek(-len(text), os.SEEK_CUR)
+                yield None
+
+
 def _lines(path: Path) -> Iterator[bytes]:
     with path.open("rb", buffering=2**20) as file:
         for text in file:

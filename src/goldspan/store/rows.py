@@ -27,18 +27,20 @@ def item_rows(run_id: str, result: Result, spans: list[Span], gold: Gold | None 
 
 
 def _result_row(run_id: str, r: Result, gold: Gold | None, redactor: Redactor) -> Row:
-    answer = retrieved = deeper = None
+    answer = retrieved = deeper = tools = None
     if output := r.output:
         if output.retrieves:
             retrieved = redactor.chunks(encode_chunks(output.retrieved), _shown_by(gold, []))
         if output.deeper:
             deeper = redactor.chunks(encode_chunks(output.deeper), _shown_by(gold, []))
+        if output.tool_results:
+            tools = encode(redactor.sparing(_shown_by(gold, [])).value(output.tool_results))
         answer = None if output.answer is None else as_text(output.answer)
         if answer and redactor.suspects(answer):
             answer = redactor.sparing(_shown_by(gold, output.retrieved)).text(answer)
     return (
         run_id, r.gold_id, r.repeat, r.status, answer, r.error and redactor.message(r.error), r.cause, r.trace_id,
-        r.duration_ms, r.source_run, retrieved, deeper, isinstance(output and output.answer, dict),
+        r.duration_ms, r.source_run, retrieved, deeper, isinstance(output and output.answer, dict), tools,
     )  # fmt: skip
 
 
@@ -58,13 +60,20 @@ def _shown_by(gold: Gold | None, chunks: list[Chunk]) -> Callable[[str], bool]:
     return shown
 
 
+def padded(row: Row) -> Row:
+    """A result's row with all of today's columns. Format 1 has no `tool_results`."""
+    return row if len(row) == len(COLUMNS["results"]) else [*row, None]
+
+
 def result_of(row: Row) -> Result:
-    _, gold_id, repeat, status, answer, error, cause, trace_id, duration_ms, source, retrieved, deeper, is_json = row
+    _, gold_id, repeat, status, answer, error, cause, trace_id, duration_ms, source, retrieved, deeper = row[:12]
+    is_json, tools = padded(row)[12:]
     output = None
     if status == "ok":
         output = Output(
             answer=orjson.loads(answer) if is_json else answer,
             deeper=CHUNKS.validate_json(deeper) if deeper else [],
+            tool_results=orjson.loads(tools) if tools else [],
             **({} if retrieved is None else {"retrieved": CHUNKS.validate_json(retrieved)}),
         )
     return Result(gold_id, repeat, status, output, error, trace_id, source, duration_ms, cause)

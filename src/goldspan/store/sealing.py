@@ -12,7 +12,7 @@ from goldspan.schemas.runs import Latency, Usage
 from goldspan.store.database import in_memory, query
 from goldspan.store.files import table_writer
 from goldspan.store.layout import Store
-from goldspan.store.rows import Row, score_rows
+from goldspan.store.rows import Row, padded, score_rows
 from goldspan.store.views import PIPELINE_SPAN, billed, split, with_self_ms
 
 _TIMING = ["trace_id", "span_id", "parent_id", "start_ns", "end_ns", "self_ms"]
@@ -37,7 +37,7 @@ def sealing(store: Store, run_id: str) -> Iterator[Callable[[list[Row], list[Sco
     ):
 
         def write(results: list[Row], scores: list[Score], spans: list[Row]) -> None:
-            write_results(tables.build("results", results))
+            write_results(tables.build("results", map(padded, results)))
             write_scores(tables.build("scores", score_rows(run_id, scores)))
             write_spans(tables.build("spans", spans))
 
@@ -70,3 +70,13 @@ def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency
         select (select list(s order by self_ms desc) from ({split("own", "whole")}) s), (select u from ({usage}) u)"""
     _, [(latency, used)] = query(store, sql, [run_id], only=[run_id, *sources], journals=False)
     return [Latency(**row | {"share": row["share"] or 0}) for row in latency or ()], Usage(**used)
+
+
+def judge_usage(store: Store, run_id: str) -> Usage:
+    """What the judge's calls for a sealed run used."""
+    sql = """
+        select coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
+            if(bool_or(cost_usd is null and output is not null), null, coalesce(sum(cost_usd), 0))
+        from spans where run_id = ? and span_type = 'evaluator' and parent_id is null"""
+    _, [(read, written, cost)] = query(store, sql, [run_id], only=[run_id], journals=False)
+    return Usage(input_tokens=read, output_tokens=written, cost_usd=cost)

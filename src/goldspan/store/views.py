@@ -182,7 +182,11 @@ def views(
                 r.started_at, r.finished_at, r.spec, r.git_commit, r.parent, r.summary
             from (select from_json(content, '{_RECORD}') as r, last_modified from store.records)""",
         "golds": parquet("datasets", confined=False),
-        "results": parquet("results") + journalled("results", """from_json(json -> 0, '["VARCHAR"]')"""),
+        # Files of format 1 have no `tool_results`.
+        "results": f"""
+            from (from read_parquet({files("results", "parquet")}, hive_partitioning = false, union_by_name = true)
+                union all by name select null::varchar as tool_results where false)"""
+        + journalled("results", """from_json(json -> 0, '["VARCHAR"]')"""),
         "scores": parquet("scores"),
         # Loose spans came one by one: they may repeat, and their parents and children may lie in other files.
         "store.loose": parquet("segments", confined=False)

@@ -12,9 +12,10 @@ from goldspan.store import Store, datasets, reading, runs
 from goldspan.tasks.job import Job
 from goldspan.tasks.project import change_spec, dotted
 
-# These say how fast a run goes, and where it is sent, but not what it measures.
+# These say how fast a run goes, and where it is sent, but not what it measures. All items are scored afresh.
 _OPERATIONAL: dict[str, Any] = {
     "run": {"concurrency", "requests_per_minute", "max_cost", "workers", "cluster"},
+    "score": {"entailment"},
     "root": True, "golds": True, "corpus": True, "push": True, "gate": True, "schedule": True,
 }  # fmt: skip
 _RESCORED = {"golds", "corpus", "columns", "score", "gate", "push"}

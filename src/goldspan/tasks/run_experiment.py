@@ -9,6 +9,7 @@ from goldspan.store import journal
 from goldspan.tasks.code_changes import following_code
 from goldspan.tasks.job import Job
 from goldspan.tasks.lineage import reusable
+from goldspan.tasks.score_ahead import scoring_ahead
 
 
 def run_experiment(job: Job) -> None:
@@ -42,12 +43,13 @@ def run_experiment(job: Job) -> None:
                 run.summary.items.reused += 1
         if job.pipeline and pending:
             budget.check()
-            with following_code(job) as look_at_code:
+            with following_code(job) as look_at_code, scoring_ahead(job) as score_ahead:
 
                 def tick() -> None:
                     job.watcher.progress("running", total - len(pending), total)
                     budget.refresh()
                     look_at_code()
+                    score_ahead()
 
                 job.note_distortion(job.executor.call(job, list(pending.values()), finish, tick, budget))
             job.pipeline.settle(job.store, trace_ids)

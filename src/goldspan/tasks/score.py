@@ -1,5 +1,6 @@
 """Stage 4: score the journal, seal it as Parquet, and pass the run through its gate."""
 
+import sys
 from collections import Counter, deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -7,13 +8,15 @@ from datetime import UTC, datetime
 from goldspan.metrics import Scored, Tally
 from goldspan.schemas.runs import Failure
 from goldspan.store import journal, runs
-from goldspan.store.rows import CAUSE, result_of, span_row
-from goldspan.store.sealing import measure, sealing
+from goldspan.store.rows import CAUSE, result_of, span_rows
+from goldspan.store.sealing import judge_usage, measure, sealing
 from goldspan.tasks.diagnose import diagnose
 from goldspan.tasks.executor import Pairs
 from goldspan.tasks.job import Job
+from goldspan.tasks.judge_cost import judge_budget
 
 _FAILURES_KEPT = 5
+_SLOW_BATCH = 16
 
 
 def score(job: Job) -> None:
@@ -38,15 +41,14 @@ def _score_journal(job: Job) -> None:
     examples: dict[str, str] = {}
     sources: set[str] = set()
     done, total = 0, len(job.selected) * job.spec.run.repeats
-    with sealing(job.store, run.run_id) as write:
+    with judge_budget(job) as count_judge, sealing(job.store, run.run_id) as write:
         for entries, pairs, scored in _scored(job):
             tally.add(pairs, scored)
-            spans = [span for _, trace in entries for span in trace]
+            judged = [span for item in scored for span in item.spans]
+            count_judge(judged, done + len(entries) < total)
+            spans = [*(span for _, trace in entries for span in trace), *span_rows(judged)]
             for (row, _), (gold, result), item in zip(entries, pairs, scored, strict=True):
                 row[CAUSE] = item.cause
-                for span in item.spans:
-                    span.surface, span.run_id, span.gold_id = "eval", run.run_id, gold.id
-                    spans.append(span_row(span))
                 if result.source_run:
                     sources.add(result.source_run)
                 if result.status != "ok":
@@ -61,8 +63,20 @@ def _score_journal(job: Job) -> None:
     summary.items.total, summary.items.failed, summary.items.ok = done, errors.total(), done - errors.total()
     summary.failures = [Failure(error=e, count=n, gold_id=examples[e]) for e, n in errors.most_common(_FAILURES_KEPT)]
     summary.latency, summary.usage = measure(job.store, run.run_id, sorted(sources))
+    summary.judge_usage = judge_usage(job.store, run.run_id) if job.scoring.judge else None
     if job.parent:
         summary.latency_warning = summary.latency_warning or job.parent.summary.latency_warning
+
+
+def _batches(job: Job) -> Iterator[list[journal.Entry]]:
+    """The journal in batches, which are small where each item takes the model a while, so that progress shows."""
+    model = None if job.scoring.judge else job.scoring.model
+    size = _SLOW_BATCH
+    for entries in journal.batches(job.store.journal(job.run.run_id)):
+        while entries:
+            yield entries[:size] if model else entries
+            entries = entries[size:] if model else []
+            size = _SLOW_BATCH if model and model.running else sys.maxsize
 
 
 def _scored(job: Job) -> Iterator[tuple[list[journal.Entry], Pairs, list[Scored]]]:
@@ -70,7 +84,7 @@ def _scored(job: Job) -> Iterator[tuple[list[journal.Entry], Pairs, list[Scored]
     ahead: deque[tuple[list[journal.Entry], Pairs]] = deque()
 
     def batches() -> Iterator[Pairs]:
-        for entries in journal.batches(job.store.journal(job.run.run_id)):
+        for entries in _batches(job):
             pairs = [(golds[result.gold_id], result) for result in (result_of(row) for row, _ in entries)]
             ahead.append((entries, pairs))
             yield pairs

@@ -16,6 +16,7 @@ _SNOWBALL = {
 }  # fmt: skip
 _UNSTEMMED = {code: code for code in ("he", "ja", "km", "ko", "lo", "my", "th", "uk", "vi", "zh", "none")}
 _NAMES = _SNOWBALL | _UNSTEMMED
+LANGUAGES = frozenset(_NAMES) - {"none"}
 
 _ENGLISH_STOP_WORDS = """
 a an the this that these those some any each both such other own same all few more most
@@ -59,13 +60,18 @@ def _stop_words(name: str) -> frozenset[str]:
     return frozenset(word.casefold() for word in getattr(stopwords, f"STOPWORDS_{name.upper()}", ()))
 
 
-@cache
-def stems(language: str) -> dict[str, str]:
-    """Index it with a folded word for the word's stem, or "" for a stop word. `de`, `de-AT` and `german` all work."""
+def language_code(language: str) -> str:
+    """The code of a language that is named as `de`, `de-AT` or `german`."""
     code = language.lower().replace("_", "-").partition("-")[0]
     if code not in _NAMES and code not in _SNOWBALL.values():
-        known = ", ".join(sorted(_NAMES.keys() - {"none"}))
+        known = ", ".join(sorted(LANGUAGES))
         raise BadInput(
             f"retrieval.language: unknown language {language!r}. Use one of {known}, or none for no stemming."
         )
-    return _shared(_NAMES.get(code, code))
+    return code if code in _NAMES else next(short for short, name in _SNOWBALL.items() if name == code)
+
+
+@cache
+def stems(language: str) -> dict[str, str]:
+    """A table from each folded word to its stem, or to "" for a stop word."""
+    return _shared(_NAMES[language_code(language)])

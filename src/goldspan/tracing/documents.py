@@ -1,4 +1,4 @@
-"""A retrieval span's documents, and what a whole trace retrieved."""
+"""A retrieval span's documents, and what a whole trace retrieved or was told by its tools."""
 
 from collections.abc import Iterator
 from operator import attrgetter
@@ -45,6 +45,12 @@ def retrieved_by(spans: list[Span]) -> list[Chunk] | None:
         seen = {(chunk.doc, chunk.text) for chunk in chunks}
         chunks += [c for c in CHUNKS.validate_json(step.output or "") if (c.doc, c.text) not in seen]
     return chunks
+
+
+def tool_results(spans: list[Span]) -> list[str]:
+    """What a trace's tools returned, in order."""
+    tools = (span for span in spans if span.span_type == "tool" and span.status == "ok")
+    return [span.output for span in sorted(tools, key=attrgetter("start_ns")) if span.output]
 
 
 def _ancestors(span: Span, parents: dict[str, str | None]) -> Iterator[str]:

@@ -1,80 +1,187 @@
-"""Would a person accept the answer? It must hold what the expected text adds to the question, and not deny it."""
+"""Whether a person would accept an answer, and how much of the reference it states."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-from goldspan.metrics.abstention import abstains
-from goldspan.metrics.correct.content import holds
-from goldspan.metrics.correct.statement import Statement
-from goldspan.metrics.passage import NEGATIONS
-from goldspan.text import fold, words
+from goldspan.metrics.assertions import Assertions, assertions
+from goldspan.metrics.correct.facts import Answer, Fact, check_fact
+from goldspan.metrics.correct.non_answers import guesses, repeats_context, repeats_question
+from goldspan.metrics.correct.phrase import holds
+from goldspan.metrics.correct.polarity import denies, says_yes, stated_polarity
+from goldspan.metrics.correct.statement import Question, Statement
+from goldspan.metrics.invented import invented_names, other_symbol
+from goldspan.metrics.passage import Passage
+from goldspan.metrics.phrases import is_error_message
+from goldspan.metrics.source import Source, pieces, quotes
+from goldspan.models.entailment import Entailment
+from goldspan.text import fold
 
-__all__ = ["is_correct"]
+__all__ = ["Grade", "grade", "reference_of"]
 
-_CLAUSE = re.compile(r"[;:!?()，。；\n]|[.,](?!\d)| - |\b(?:but|and|which|who|while|because|although|sondern|aber)\b")
-_DENIAL = re.compile(
-    r"(?:\bnot|n't|\bnever|\bcannot|\bneither|\bnor|\bno longer|\bnicht|\bkeine?n?|\bpas)\b(?! only| just| until| nur)"
-    r"|不是|并非|没有|不在"
-)
-_DENIED_NEXT = re.compile(r"(?:\bnot|n't|\bnever|\bnicht|不是) ?(?:the |an? )?$")
-_ASIDE = re.compile(r"\b(?:rather than|instead of|other than)\b")
-_QUOTED = re.compile(r'"[^"]*"')
-_POLAR = re.compile(
-    r"\W*(?:(yes|true|correct|ja|oui|si|是的?)|no|false|incorrect|nein|non|不是|否)(?:$|[,!，。]|\.(?! ?\d))"
-)
+_LIST = re.compile(r"[,;、](?!\d)| (?:and|und|et|y|&) ")
+_FULL_STOP = re.compile(r"(?<![A-Z])[.!。！।]\W*$")
+# An answer that only quotes its context is held by words against a sentence of up to this many terms.
+_LONGEST_FOR_QUOTES = 12
+# A reference of more sentences than this has no one main sentence, and this share of it will do instead.
+_FOCUSED, _ENOUGH = 3, 0.5
+
+reference_of = lru_cache(maxsize=4096)(assertions)
 
 
-def is_correct(answer: str, expected: list[str], question: str, language: str) -> bool:
-    if fold(answer).rstrip(".") in (fold(text).rstrip(".") for text in expected if text.strip()):
+class Grade(NamedTuple):
+    """`missing` and `contradicted` are sentences of the reference. `fault` says why an answer is none at all."""
+
+    correct: bool
+    completeness: float
+    missing: Sequence[str] = ()
+    contradicted: Sequence[str] = ()
+    fault: str | None = None
+
+
+class Case(NamedTuple):
+    """An answer to be graded. `language` tells that of any text of the item."""
+
+    written: str
+    answer: Assertions
+    question: str
+    context: Sequence[str]
+    language: Callable[[str], str]
+    model: Entailment | None
+
+
+def grade(case: Case, expected: Sequence[str]) -> Grade:
+    """The answer's grade against the reference that suits it best."""
+    references = [reference_of(text) for text in expected if text.strip()]
+    same = {fold(text).rstrip(".") for text in (case.written, case.answer.text)} - {""}
+    if any(fold(text).rstrip(".") in same for text in (*expected, *(reference.text for reference in references))):
+        return Grade(True, 1)
+    references = [reference for reference in references if reference.text]
+    whole = [claim.text for claim in references[0].claims] if references else []
+    if case.answer.refuses or not case.answer.text:
+        return Grade(False, 0, whole)
+    if is_error_message(case.answer.text) and not any(is_error_message(text) for text in expected):
+        return Grade(False, 0, whole, fault="The answer is an error message.")
+    language = case.language(case.answer.text)
+    asked = Question(case.question, language)
+    answer = Answer(
+        asked.answer(case.answer.text, language), Source([case.answer.text.replace("\n", "\n\n")], language), asked
+    )
+    best = Grade(False, 0, whole)
+    # Short references go first, since one that fits spares the model.
+    for reference in sorted(references, key=lambda reference: len(reference.text)):
+        found = _against(reference, answer, case)
+        best = max(found, best, key=lambda one: one[:2])
+        if best.correct and best.completeness == 1:
+            break
+    return best
+
+
+def _against(reference: Assertions, answer: Answer, case: Case) -> Grade:
+    given, _, asked = answer
+    gold = Statement(reference.text, case.language(reference.text))
+    polarity = stated_polarity(gold)
+    if repeats_context(case.written, reference.text, case.context):
+        return Grade(False, 0, [gold.text], fault="The answer repeats its context.")
+    if polarity is None and repeats_question(given, asked) and gold.term_set != given.term_set:
+        return Grade(False, 0, [gold.text], fault="The answer repeats the question.")
+    sentences = [piece for claim in reference.claims if not claim.heading for piece in pieces(claim.text)]
+    facts = [fact for text in sentences if set((fact := Passage(text, gold.language)).term_set) - {"yes", "no"}]
+    if polarity is not None and len(gold.term_set - asked.term_set) <= 2 and not gold.quantities:
+        right = says_yes(given, asked) == polarity
+        return Grade(right, float(right), [gold.text] * (not right))
+    is_list = (
+        all(claim.item or claim.heading for claim in reference.claims) and max(map(len, sentences), default=0) < 30
+    )
+    if not facts or is_list or (len(facts) == 1 and polarity is None and not _is_prose(gold)):
+        return _against_phrase(gold, answer, case)
+    quoting = all(any(quotes(claim.text, text) for text in case.context) for claim in case.answer.claims)
+    if quoting and len(facts) == 1 and len(gold.terms) <= _LONGEST_FOR_QUOTES and polarity is None:
+        return _against_phrase(gold, answer, case)
+    # Two quotations from one context differ in their words if they differ at all.
+    checked = [
+        check_fact(fact, answer, gold, None if quoting and _quoted(fact, case.context) else case.model)
+        for fact in facts
+    ]
+    return _against_facts(checked, gold, answer, case)
+
+
+def _quoted(fact: Passage, context: Sequence[str]) -> bool:
+    return any(quotes(fact.text, text) for text in context)
+
+
+def _is_prose(gold: Statement) -> bool:
+    """Whether one sentence says enough to be reworded, unlike a name, a number or a short phrase."""
+    if _FULL_STOP.search(gold.text) and len(gold.terms) >= 2 and len(gold.words) >= 3 and not gold.text.istitle():
         return True
-    if abstains(answer):
-        return False
-    given, asked = Statement.of_answer(answer, question, language), Statement(question, language)
-    # Of "Paris or Rome?", one word is an answer. The whole question is not.
-    repeats = not any(map(given.stem.__getitem__, given.word_set - asked.word_set))
-    echoes = repeats and len(given.term_set) >= 0.8 * len(asked.term_set) and len(given.words) > len(asked.words) / 2
-    for text in expected:
-        gold = Statement(text, language)
-        if polar := _POLAR.match(gold.folded):
-            if _says_yes(given, asked) == bool(polar[1]):
-                return True
-        elif not echoes and holds(given, gold, asked) and not _denies(given, gold, asked):
-            return True
-    return False
+    common = [word for word in gold.text.split() if word.islower() and gold.stem[word.strip(".,")]]
+    return len(common) >= 3
 
 
-def _says_yes(given: Statement, asked: Statement) -> bool | None:
-    """Without a yes or a no, an answer says yes by stating what was asked, and no by denying it."""
-    if polar := _POLAR.match(given.folded) or re.match(r"(?:(yes)|no)\b", given.folded):
-        return bool(polar[1])
-    if given.words == asked.words or given.folded.endswith("?"):
-        return None
-    if last := re.search(r"\banswer(?: is|:) (?:(yes)|no)\b", given.folded):
-        return bool(last[1])
-    if not NEGATIONS.isdisjoint(words(re.split(r"[.;] ", given.folded)[0])):
-        return False
-    return True if len(given.term_set & asked.term_set) >= 0.75 * len(asked.term_set) or not given.terms else None
+def _against_phrase(gold: Statement, answer: Answer, case: Case) -> Grade:
+    given, _, asked = answer
+    if not holds(given, gold, asked) or other_symbol(gold, given):
+        return Grade(False, _share_of_list(gold, answer, 0), [gold.text])
+    if denies(given, gold, asked):
+        return Grade(False, 0, contradicted=[gold.text])
+    if guesses(case.answer, given, gold, asked):
+        return Grade(False, 0, [gold.text], fault="The answer is a list of guesses.")
+    missing = _missing_items(gold, answer)
+    return Grade(True, _share_of_list(gold, answer, 1), missing)
 
 
-def _denies(given: Statement, gold: Statement, asked: Statement) -> bool:
-    """Whether each clause that has the expected text negates it, or none does where the expected text is negative."""
-    if _DENIAL.search(gold.folded):
-        return not gold.text.istitle() and NEGATIONS.isdisjoint(given.word_set) and not _DENIAL.search(given.folded)
-    if not (_DENIAL.search(given.folded) or _ASIDE.search(given.folded)):
-        return False
-    # Asked what something is not, an answer may say what it is not.
-    if _DENIAL.search(asked.folded) and not given.term_set.isdisjoint(asked.term_set):
-        return False
-    *leads, _ = given.folded.split(gold.folded or "\n")
-    if leads and all(_DENIED_NEXT.search(lead) for lead in leads):
+def _items(gold: Statement) -> list[Statement]:
+    """The entries of a reference that lists things. "Paris, France" and a date are no lists."""
+    if not re.search(r"\n| (?:and|und|et|y|&) |[,、].*[,、]", gold.text) or gold.dated[0]:
+        return []
+    parts = (Statement(part.strip(), gold.language) for line in gold.text.split("\n") for part in _LIST.split(line))
+    return [part for part in parts if part.terms]
+
+
+def _missing_items(gold: Statement, answer: Answer) -> list[str]:
+    return [item.text for item in _items(gold) if not holds(answer.given, item, answer.asked)]
+
+
+def _share_of_list(gold: Statement, answer: Answer, otherwise: float) -> float:
+    items = _items(gold)
+    return 1 - len(_missing_items(gold, answer)) / len(items) if len(items) > 1 else otherwise
+
+
+def _against_facts(facts: list[Fact], gold: Statement, answer: Answer, case: Case) -> Grade:
+    given, _, asked = answer
+    weights = [len(fact.passage.keys - asked.keys or fact.passage.keys) for fact in facts]
+    completeness = sum(fact.credit * weight for fact, weight in zip(facts, weights, strict=True)) / sum(weights)
+    contradicted = [fact.passage.text for fact in facts if fact.contradicted]
+    missing = [fact.passage.text for fact in facts if not (fact.stated or fact.contradicted)]
+    wanted, said = stated_polarity(gold), stated_polarity(given)
+    if wanted is not None and said is not None and wanted != said and not facts[0].stated:
+        return Grade(False, completeness, missing, contradicted or [facts[0].passage.text])
+    main = next((fact for fact in facts[:3] if fact.amounts), facts[0]) if asked.asks_amount else facts[0]
+    if contradicted:
+        return Grade(False, completeness, missing, contradicted)
+    if len(facts) == 1 and not main.stated and guesses(case.answer, given, gold, asked):
+        return Grade(False, 0, missing, fault="The answer is a list of guesses.")
+    right = (wanted is not None and wanted == said) or _gives_point(main, answer)
+    if not right and wanted is not None and main.entailment is None:
+        right = says_yes(given, asked) == wanted
+    if not right and len(facts) > _FOCUSED and not (asked.asks_amount and main.lacking):
+        right = completeness >= _ENOUGH
+    return Grade(right, completeness, missing)
+
+
+def _gives_point(fact: Fact, answer: Answer) -> bool:
+    """Whether the answer states the main sentence, or the part of it that the question asks for."""
+    given, _, asked = answer
+    if fact.stated:
         return True
-    wanted = (gold.term_set - asked.term_set) or gold.term_set
-    # A negation inside a quoted title denies nothing.
-    unquoted = _QUOTED.sub(lambda title: _DENIAL.sub("", title[0]), given.folded)
-    verdicts = []
-    for clause in _CLAUSE.split(unquoted):
-        head = _ASIDE.split(clause)[0]
-        for part, denied in ((head, bool(_DENIAL.search(head))), (clause[len(head) :], True)):
-            piece = Statement(part, given.language)
-            if not wanted.isdisjoint(piece.term_set) or not gold.values.isdisjoint(piece.values):
-                verdicts.append(denied)
-    return bool(verdicts) and all(verdicts)
+    gold = Statement(fact.passage.text, fact.passage.language)
+    if denies(given, gold, asked) and (fact.entailment is None or fact.entailment < -3):
+        return False
+    if fact.amounts and (asked.asks_amount or not fact.lacking):
+        return fact.amounts[0] not in fact.lacking
+    added = given.term_set - asked.term_set
+    names = invented_names(gold, asked)
+    if names and added and added <= gold.term_set:
+        return not set(names) <= set(invented_names(gold, given))
+    return holds(given, gold, asked) and not (names and set(names) <= set(invented_names(gold, given)))

@@ -1,46 +1,70 @@
 """An answer, an expected text or a question, as the things that it states."""
 
 import re
-from functools import cached_property
 
 from goldspan.metrics.dates import Parts, mentioned_dates
-from goldspan.metrics.numbers import Number
+from goldspan.metrics.lazy import lazy
 from goldspan.metrics.passage import DIGIT, SHORT_RANGE, Passage
+from goldspan.metrics.quantities import Quantities, Quantity
 from goldspan.text import fold
 
-_MARKER = re.compile(r"\[[\d, ]+\]|^ *\d{1,2}[.)] (?=\D.*\n)|(?<=\n) *\d{1,2}[.)] ", re.MULTILINE)
 # Text copied from a page runs links and footnote numbers into their neighbours: "byGladys Knight1, in 19892."
 _RUN_TOGETHER = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]|\d)|(?<=[A-Z]{3})(?=\d+\.)")
-_FOOTNOTED_YEAR = re.compile(r"\b((?:in|since|[A-Z][a-z]{2,}|\d\d?(?:th)?,) (?:1\d|20)\d\d)[1-9]{1,3}(?=[.,] |\.$)")
-_MINUS = re.compile(r"(?:^|[a-z(] |^\W)(?:-|minus |negative )$")
+_FOOTNOTED_YEAR = re.compile(r"\b((?:in|since|[A-Z][a-z]{2,}|\d\d?(?:th)?,) (?:1\d|20)\d\d)[1-9]{1,3}(?=[.,]\s|\.$)")
+_ASKS_WHEN = re.compile(r"\b(?:when|year|date)\b")
+_ASKS_VERSION = re.compile(r"\b(?:version|release|firmware|section|clause)\b")
+_ASKS_AMOUNT = re.compile(
+    r"\b(?:how (?:many|much|long|often|old|far|soon|big|tall|high|fast)|when|what (?:year|date|time|percent|amount)"
+    r"|wie ?(?:viel|lang|oft)|wann|combien|quand|cu[aá]n[dt]|quant"
+    r"|hoe ?(?:veel|lang)|wanneer|сколько|когда|kaç|ne kadar)"
+    r"|多少|多久|几|いくら|いつ|얼마|언제|कितन|كم "
+)
+_SCALE = re.compile(r"\bin (?:\S{1,3} ?)?(thousand|million|billion)s\b")
+_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9}
+_FALLS = re.compile(r"\b(?:decreas|declin|drop|f[ae]ll|down\b|loss|lower|negative|reduc|shr[aiu]nk|deficit|outflow)")
 
 
 class Statement(Passage):
     def __init__(self, text: str, language: str) -> None:
         super().__init__(_RUN_TOGETHER.sub(" ", text), language)
-        self.language = language
 
-    @classmethod
-    def of_answer(cls, answer: str, question: str, language: str) -> "Statement":
-        if not DIGIT.search(answer):
-            return cls(answer, language)
-        text = _MARKER.sub(" ", answer)
-        if re.search(r"(?i)\b(?:when|year|date)\b", question):
-            text = _FOOTNOTED_YEAR.sub(r"\1", _RUN_TOGETHER.sub(" ", text))
-        return cls(text, language)
-
-    @cached_property
+    @lazy
     def dated(self) -> tuple[list[Parts], str]:
         """Its dates, and its folded text without them."""
         return mentioned_dates(fold(self.text)) if DIGIT.search(self.text) else ([], fold(self.text))
 
-    @cached_property
+    @lazy
     def values(self) -> set[str]:
+        """Its numbers, without their signs and units."""
         folded = fold(self.text)
-        values = {value for number in self.find_numbers(folded) for value in signed(number, folded)}
+        values = {value for number in self.find_numbers(folded) for value in number.values}
         return values | {century + year for century, year in SHORT_RANGE.findall(folded)}
 
+    @lazy
+    def amounts(self) -> Quantities:
+        return Quantities(self.quantities)
 
-def signed(number: Number, folded: str) -> tuple[str, ...]:
-    negative = _MINUS.search(folded[: number.start][-12:])
-    return tuple(f"-{value}" for value in number.values) if negative else number.values
+
+class Question(Statement):
+    """A question, and what it says about how to read the numbers of its answers."""
+
+    @lazy
+    def asks_amount(self) -> bool:
+        return bool(_ASKS_AMOUNT.search(fold(self.text)))
+
+    def answer(self, text: str, language: str) -> Statement:
+        if DIGIT.search(text) and _ASKS_WHEN.search(self.folded):
+            text = _FOOTNOTED_YEAR.sub(r"\1", _RUN_TOGETHER.sub(" ", text))
+        return Statement(text, language)
+
+    def finds(self, wanted: Quantity, gold: Passage, given: Statement) -> bool:
+        """Whether an answer states a quantity of the expected text."""
+        if "." in wanted.written and not wanted.unit and _ASKS_VERSION.search(self.folded):
+            wanted = wanted._replace(label=True)
+        scale = _SCALES[named[1]] if (named := _SCALE.search(self.folded)) else 1
+        if given.amounts.find(wanted, scale):
+            return True
+        # A change of -3% is a fall of 3%.
+        unsigned = given if wanted.values and wanted.values[0] < 0 else gold
+        opposite = wanted._replace(values=tuple(-value for value in wanted.values))
+        return bool(_FALLS.search(unsigned.folded) and given.amounts.find(opposite, scale))

@@ -1,109 +1,151 @@
-"""Which sentences of an answer the context does not support. Rules settle the plain cases, and a model the rest."""
+"""Which sentences of an answer the context does not support. Words settle the plain cases, and a model the rest."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise
 from operator import mul
 
 import orjson
 
-from goldspan.metrics.lexicon import grouped_stems
-from goldspan.metrics.passage import NEGATIONS, Pairs, Passage, passage, polarity
-from goldspan.metrics.support.claims import Claim, claims
-from goldspan.metrics.support.features import CHAT, Features, features, new_terms
-from goldspan.metrics.support.invented import invented_name, invented_number
-from goldspan.text import fold, stems, unaccent
+from goldspan.metrics import conflicts
+from goldspan.metrics.assertions import Assertions, Claim
+from goldspan.metrics.framing import own_terms
+from goldspan.metrics.inference import infer, read
+from goldspan.metrics.invented import invented_names, invented_numbers, other_symbol
+from goldspan.metrics.passage import NEGATIONS, Passage, passage
+from goldspan.metrics.quantities import Quantities, Quantity
+from goldspan.metrics.source import NARROW, Source, pieces, quotes
+from goldspan.metrics.support.features import Features, features
+from goldspan.models.entailment import Entailment
 
-__all__ = ["Features", "findings", "unsupported_sentences"]
+__all__ = ["Features", "Finding", "findings", "unsupported_sentences"]
 
-_NEGATIVE = NEGATIONS | {"without", "none", "nor", "neither", "only", "except", "unless", "rather", "instead", "lack"}
-_CONTINUES = re.compile(r"(?:[A-Za-zÀ-ɏ\d]|\d[.,])$")
+Finding = bool | Features
+
+# A claim of this many terms or fewer names a thing, and relates it to nothing.
+_MERE_NAME = 2
+_SHORT = 10
+# Log-odds of contradiction, and of entailment, past which a claim is unsupported whatever the weights say.
+_REFUTED, _STITCHED, _UNFOUNDED = 3.0, -5.0, -7.0
+# Log-odds of entailment that clear an altered copy. The model is easily satisfied about a name that it has not seen.
+_SURE, _SURE_OF_NAME, _NOT_IN_PLACE = 0.5, 4.0, -2.0
 
 
 @cache
-def _model() -> tuple[list[float], float]:
-    fitted = orjson.loads(files(__package__).joinpath("weights.json").read_bytes())
-    return [fitted["weights"][name] for name in Features._fields], fitted["threshold"]
+def _fitted(check: str) -> tuple[list[float], list[float]]:
+    """The weights, and the thresholds for an answer of one claim and of several. See benchmarks/fit_support.py."""
+    fitted = orjson.loads(files(__package__).joinpath("weights.json").read_bytes())[check]
+    return [fitted["weights"][name] for name in Features._fields], fitted["thresholds"]
 
 
-def unsupported_sentences(answer: str, context: Sequence[str], question: str, language: str) -> list[str]:
-    if _quotes(answer, context):
-        return []
-    weights, threshold = _model()
-    return [
-        sentence
-        for sentence, finding in findings(answer, context, question, language)
+def unsupported_sentences(
+    answer: Assertions, context: Sequence[str], question: str, language: Callable[[str], str], model: Entailment | None
+) -> list[str]:
+    """The sentences as they were written. `language` tells that of a text."""
+    found = list(findings(answer, context, question, language, model))
+    weights, thresholds = _fitted("entailment" if model else "words")
+    # Each further claim is a further chance of a false alarm.
+    threshold = thresholds[len(found) > 1]
+    unsupported = (
+        claim.sentence
+        for claim, finding in found
         if finding is True or (finding and sum(map(mul, weights, finding)) > threshold)
-    ]
+    )
+    return list(dict.fromkeys(unsupported))
 
 
-def findings(answer: str, texts: Sequence[str], asked: str, language: str) -> Iterator[tuple[str, bool | Features]]:
-    """Each sentence, with True if it is plainly unsupported, False if plainly supported, and else its features."""
-    context, question = [passage(text, language) for text in texts], Passage(asked, language)
-    sources, stated = [*context, question], claims(answer, language)
-    chat = [word for claim in stated for word in claim.words if word in CHAT] if question.stem is stems("en") else ()
-    chatty = any(all(word not in source.word_set for source in context) for word in chat)
-    for claim in stated:
-        if not claim.words or _quotes(unaccent(fold(claim.text)), (source.folded for source in context)):
-            yield claim.sentence, False
-        elif invented_number(claim, sources) or invented_name(claim, sources, language):
-            yield claim.sentence, True
-        elif not claim.terms or (claim.text.endswith(":") and len(stated) > 1):
-            yield claim.sentence, False
-        elif not (new := new_terms(claim, context)) and "i" not in claim.words:
-            yield claim.sentence, _reversed(claim, context, language)
-        elif _contrasts(claim, new, context) or (len(stated) == 1 and _only_new(claim, new, question)):
-            yield claim.sentence, True
-        else:
-            yield claim.sentence, features(claim, new, context, question, chatty)
+def findings(
+    answer: Assertions, context: Sequence[str], question: str, language: Callable[[str], str], model: Entailment | None
+) -> Iterator[tuple[Claim, Finding]]:
+    """Each claim, with True if it is plainly unsupported, False if plainly supported, and else its features."""
+    source = None
+    for claim in answer.claims:
+        if any(quotes(claim.text, text) for text in context):
+            yield claim, False
+            continue
+        if not source:
+            spoken = language(answer.text)
+            source, asked = Source(context, language(context[0]) if context else spoken), Source([question], spoken)
+        for text in pieces(claim.text):
+            yield claim, _finding(passage(text, spoken), claim, source, asked, model)
 
 
-def _quotes(quote: str, texts: Iterable[str]) -> bool:
-    quote = quote.rstrip(".。 ")
-    for text in texts:
-        if (at := text.find(quote)) >= 0:
-            edges = text[max(0, at - 2) : at], text[at + len(quote) :][1::-1]
-            # Part of a longer word or number is no quotation.
-            if not any(_CONTINUES.search(edge) for edge in edges):
-                return True
-    return False
-
-
-def _reversed(claim: Claim, context: Sequence[Passage], language: str) -> bool:
-    """Whether the claim denies passages that deny nothing, or follows one term for term but for a negation."""
-    context = [source for source in context if source.term_set.issuperset(claim.terms)]
-    if all(NEGATIONS.isdisjoint(found) for found in (claim.words, *(source.word_set for source in context))):
+def _finding(stated: Passage, claim: Claim, source: Source, asked: Source, model: Entailment | None) -> Finding:
+    context, alike = source.whole, stated.language == source.language
+    if not stated.words or quotes(stated.folded, context.folded):
         return False
-    denied, affirmed = polarity(claim.words, stems(language))
-    if denied and context and all(_NEGATIVE.isdisjoint(source.word_set) for source in context):
+    numbers = invented_numbers(stated, source)
+    if any(not asked.quantities.find(number) for number in numbers) or other_symbol(stated, context):
         return True
-    pairs = denied | affirmed
-    flipped = False
-    for source in context:
-        if pairs and len(pairs & source.pairs) >= 0.75 * len(pairs):
-            their_denied, their_affirmed = source.polarity
-            added, dropped = (denied & their_affirmed) - their_denied, (affirmed & their_denied) - their_affirmed
-            if not added and (denied or not dropped):
-                return False
-            flipped = True
-    return flipped
-
-
-def _contrasts(claim: Claim, new: set[str], context: Sequence[Passage]) -> bool:
-    """Whether a new term stands where the context has one that excludes it: "30 weeks" for "30 days"."""
-    contrasts = grouped_stems("contrasts")
-    if new.isdisjoint(contrasts):
+    names = invented_names(stated, context) if alike else []
+    terms = set(own_terms(stated))
+    if not terms or (claim.heading and not numbers):
         return False
-    swapped: Pairs = set()
-    for left, right in pairwise(claim.terms):
-        swapped.update((other, right) for other in contrasts.get(left, ()) if left in new)
-        swapped.update((left, other) for other in contrasts.get(right, ()) if right in new)
-    return any(not swapped.isdisjoint(source.pairs) for source in context)
+    places = source.covering(stated, NARROW)
+    if not places:
+        return True
+    nearest = source.sentences[places[0]]
+    if conflicts.swapped(stated, nearest):
+        return True
+    if len(terms) <= _MERE_NAME and not numbers and _only_names(stated, terms, nearest):
+        return False
+    altered = alike and _altered(stated, nearest)
+    familiar = terms <= context.term_set
+    if model:
+        verdict = infer(stated, source, model, wide=True)
+        # A claim that is made of the context's own words gives the weights nothing else to go on.
+        least = _STITCHED if familiar and len(terms) <= _SHORT else _UNFOUNDED
+        doubted = altered and verdict.entailment < (_SURE_OF_NAME if names else _SURE)
+        doubted |= bool(numbers) and verdict.entailment < 0 and not _names_product(stated, numbers)
+        if doubted or (familiar and _stitched(stated, source, places, model)):
+            return True
+        if verdict.contradiction > _REFUTED or verdict.entailment < least:
+            return True
+    elif numbers or names or altered:
+        return True
+    elif familiar and "i" not in stated.word_set:
+        return False
+    else:
+        verdict = None
+    return features(stated, context, verdict, names=len(names), item=claim.item)
 
 
-def _only_new(claim: Claim, new: set[str], question: Passage) -> bool:
-    """Whether all that the answer adds to the question is new, as in "The sky is green"."""
-    added = set(claim.terms) - question.term_set
-    return bool(added) and added <= new and claim.words[0] not in ("yes", "no", "true", "false")
+def _altered(stated: Passage, nearest: Passage) -> bool:
+    """Whether the claim follows a sentence of the context, but for a name, a number, an opposite or a negation."""
+    if conflicts.closeness(stated, nearest) < 0.6:
+        return False
+    theirs = Quantities(nearest.quantities)
+    lacking = [
+        quantity for quantity in stated.quantities if quantity.written[0].isdigit() and not theirs.find(quantity)
+    ]
+    return (
+        conflicts.rivalled(lacking, nearest, Quantities(stated.quantities))
+        or conflicts.reversed_by_negation(stated, nearest)
+        or conflicts.opposed(stated, nearest)
+        or conflicts.renamed(stated, nearest, nearest)
+    )
+
+
+def _stitched(stated: Passage, source: Source, places: list[int], model: Entailment) -> bool:
+    """Whether the claim gives one sentence's ending to a subject from elsewhere, and is not borne out in place.
+
+    Shown two distant sentences side by side, the model takes them to be about one thing.
+    """
+    found = next((place for place in places[:3] if conflicts.stitched(stated, source.sentences[place])), None)
+    around = [] if found is None else list(range(max(0, found - 2), found + 1))
+    return bool(around) and read(stated, source, around, model).entailment < _NOT_IN_PLACE
+
+
+def _names_product(stated: Passage, numbers: list[Quantity]) -> bool:
+    """Whether each number is part of a name, as in Windows 10."""
+    return all(re.search(rf"\w [A-Z]\w+ {re.escape(number.written)}\b", stated.text) for number in numbers)
+
+
+def _only_names(stated: Passage, terms: set[str], nearest: Passage) -> bool:
+    """Whether a short claim only picks something out of one sentence, with no negation on either side."""
+    unnamed = {term for term in terms if term not in nearest.term_set and not term[0].isdigit()}
+    spelled = {stated.stem[word] for quantity in stated.quantities for word in Passage(quantity.phrase, "en").words}
+    return (
+        unnamed <= spelled and NEGATIONS.isdisjoint(stated.word_set | nearest.word_set) and "i" not in stated.word_set
+    )

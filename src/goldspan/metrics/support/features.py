@@ -1,53 +1,48 @@
-"""How far a claim strays from its context, as a few numbers.
+"""How far a claim strays from its context, as a few numbers."""
 
-Richer features (rarity, word order, the best single sentence, the context's length) fitted each labelled set better,
-and did worse on a set left out.
-"""
-
-from collections.abc import Sequence
+from math import exp, log, log1p
 from typing import NamedTuple
 
-from goldspan.metrics.lexicon import grouped_stems
-from goldspan.metrics.numbers import NUMBER_WORDS
+from goldspan.metrics.framing import own_terms
 from goldspan.metrics.passage import Passage
-from goldspan.metrics.support.claims import Claim
+from goldspan.models.verdicts import Verdict
 
-_CHAT = (
-    "i my me oh yeah yea yep wow lol haha really pretty lot love favorite cool fun awesome amazing think guess maybe"
-)
-CHAT = frozenset(_CHAT.split())
+_SURE = 2.0
+_MOST_SURE = 4.0
+# Words say nothing across two languages, so such a claim gets the usual share of a rewording.
+_TYPICAL_SHARE = 0.3
 
 
 class Features(NamedTuple):
+    """`doubt` and `contradiction` are the model's log-odds against the claim, and 0 with no model.
+
+    The other features fade as the model grows sure of the claim, so that new words never overrule a rewording.
+    """
+
+    doubt: float
+    contradiction: float
     new_terms: float
     new_words: float
+    new_names: float
     first_person: float
-    asks: float
-    chatty: float
+    list_item: float
+    context_size: float
 
 
-def new_terms(claim: Claim, context: Sequence[Passage]) -> set[str]:
-    """The claim's terms that the context has in no form. Numbers are checked apart, as they have many spellings."""
-    new = {term for term in claim.terms if not term[0].isdigit() and term not in NUMBER_WORDS}
-    for source in context:
-        if not (new := new - source.term_set):
-            return new
-    related = grouped_stems("related")
-    return {
-        term
-        for term in new
-        if all(source.term_set.isdisjoint(related.get(term, ())) and not source.begins(term) for source in context)
-    }
-
-
-def features(claim: Claim, new: set[str], context: Sequence[Passage], question: Passage, chatty: bool) -> Features:
-    words, stem = set(claim.words), question.stem
-    unseen = words.difference(*(words & source.word_set for source in context))
+def features(claim: Passage, context: Passage, verdict: Verdict | None, *, names: int, item: bool) -> Features:
+    """`names` counts the claim's invented names, and `item` says that it is an entry of a list."""
+    terms = words = _TYPICAL_SHARE
+    if claim.language == context.language:
+        keys = {term[:6] for term in own_terms(claim)}
+        terms = len(keys - context.keys) / len(keys)
+        words = len(claim.word_set - context.word_set) / len(claim.word_set)
+    first_person = claim.language == "en" and "i" in claim.word_set and "i" not in context.word_set
+    # Of a long context the model reads only a part, so its doubt says less.
+    size = log(min(max(len(context.text), 300), 3000) / 1000)
+    by_words = (terms, words, log1p(names), float(first_person), float(item), size)
+    if not verdict:
+        return Features(0, 0, *by_words)
+    unsure = 1 / (1 + exp(verdict.entailment - _SURE))
     return Features(
-        # A question's words are neither the context's nor made up, and count for half.
-        new_terms=(len(new) - len(new & question.term_set) / 2) / len(set(claim.terms)),
-        new_words=sum(stem[word] in new or not stem[word] for word in unseen - question.word_set) / len(words),
-        first_person=float("i" in unseen),
-        asks=float(claim.text.endswith("?")),
-        chatty=float(chatty or claim.text.endswith("!")),
+        -min(verdict.entailment, _MOST_SURE), max(verdict.contradiction, 0), *(unsure * x for x in by_words)
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from goldspan.metrics import doc_names, evidence_ranges
+from goldspan.metrics import doc_names, evidence_ranges, explain, remarks
 from goldspan.metrics.fields import as_fields, leaves
 from goldspan.schemas.records import Chunk, Fields, Gold, Output
 from goldspan.schemas.runs import Run
@@ -42,8 +42,8 @@ class Side:
         self.bars = waterfall(item.spans)
         details = {score.name: score.details or {} for score in item.scores}
         self._by_field = {path.casefold(): marks for path, marks in details.get("f1", {}).get("fields", {}).items()}
-        self.unsupported: list[str] = details.get("hallucination_rate", {}).get("unsupported", [])
-        self.remarks = [(name, d[key]) for name, d in details.items() for key in ("error", "reason") if key in d]
+        self.unsupported = [text for score in item.scores for text in explain(score.name, score.details).faulted]
+        self.remarks = remarks(item.scores)
         self.passages = list(_passages(gold, output.retrieved, docs, 1))
         deeper = _passages(gold, output.deeper, docs, len(self.passages) + 1)
         self.below = next((p for p in deeper if p.held), None) if item.result.cause == "below_cut" else None

@@ -23,8 +23,10 @@ def earlier(store: Store, run: Run) -> list[Run]:
     return [run, *islice(alike, RUNS - 1)][::-1]
 
 
-def same_golds(one: Run, other: Run) -> bool:
-    return (one.dataset.version, one.spec.run.limit) == (other.dataset.version, other.spec.run.limit)
+def comparable(one: Run, other: Run, name: str) -> bool:
+    """Whether two runs measured a score on the same golds, and with the same scorer."""
+    ours, theirs = ((run.dataset.version, run.spec.run.limit, run.scorer(name)) for run in (one, other))
+    return ours == theirs
 
 
 def chart(history: list[Run], name: str) -> Markup:
@@ -83,7 +85,8 @@ class _Means(leather.Line):  # type: ignore[misc]
             values = estimate.mean, estimate.low, estimate.high
             x = str(x_scale.project(place, 0, width))
             mean, low, high = (str(y_scale.project(value, height, 0)) for value in values)
-            point = SubElement(group, "g", {"class": "point" if same_golds(run, self._history[-1]) else "point other"})
+            alike = comparable(run, self._history[-1], self._name)
+            point = SubElement(group, "g", {"class": "point" if alike else "point other"})
             SubElement(point, "title").text = "{}: {:.3f} ({:.3f} to {:.3f})".format(run.name, *values)
             SubElement(point, "line", {"class": "interval"}, x1=x, x2=x, y1=low, y2=high)
             SubElement(point, "circle", cx=x, cy=mean, r="4")

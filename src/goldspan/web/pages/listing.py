@@ -5,7 +5,6 @@ from typing import Any
 
 import orjson
 
-from goldspan.schemas.records import LOWER_IS_BETTER
 from goldspan.schemas.runs import Run
 from goldspan.store import Store
 from goldspan.store.database import query
@@ -21,7 +20,7 @@ _SQL = f"""
     with scored as (
         select gold_id, repeat, avg(value) filter (name = $3) as score, avg(goodness) filter (name = $3) as main,
             avg(goodness) as overall
-        from (select *, if(list_contains($4, name), 1 - value, value) as goodness from scores) group by all
+        from (select *, if(list_contains($4::varchar[], name), 1 - value, value) as goodness from scores) group by all
     ), graded as (
         select gold_id, avg(score) as score, avg(duration_ms) as ms,
             arg_min((answer, answer_is_json, error), (status = 'ok', cause is null, main, repeat)) as worst,
@@ -48,7 +47,7 @@ class Listing:
 
 def listing(store: Store, run: Run, main: str | None) -> Listing:
     """With repeats, a row has the mean score and time, and the worst answer."""
-    _, found = query(store, _SQL, [run.dataset.name, run.dataset.version, main, [*LOWER_IS_BETTER]], only=[run.run_id])
+    _, found = query(store, _SQL, [run.dataset.name, run.dataset.version, main, run.lower_is_better], only=[run.run_id])
     most = min(max(_BUDGET // (3 * len(found) or 1), _SHORTEST), _LONGEST)
     spans = sum(row.spans for row in run.summary.latency) / (run.summary.items.total or 1)
     made = Listing([], [], None)

@@ -9,7 +9,6 @@ from goldspan.compare import Comparison, compare_runs
 from goldspan.compare.choice import main_score
 from goldspan.compare.tables import spending_rows
 from goldspan.metrics import CAUSES
-from goldspan.schemas.records import LOWER_IS_BETTER
 from goldspan.schemas.runs import Run
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store, reading, runs
@@ -18,7 +17,7 @@ from goldspan.web.pages import history
 from goldspan.web.pages.listing import Listing, listing
 from goldspan.web.pages.render import render
 
-_LEADING = ("f1", "top1", "hallucination_rate", "ndcg@", "recall@", "mrr")
+_LEADING = ("f1", "top1", "hallucination_rate", "completeness", "ndcg@", "recall@", "mrr")
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Overview:
             leading=leading(run)[:4],
             charts={name: history.chart(past, name) for name in names} if len(past) > 1 else {},
             past=past,
-            mixed=not all(history.same_golds(other, run) for other in past),
+            mixed=not all(history.comparable(other, run, name) for other in past for name in names),
             settings=settings(run.spec),
             base_settings=settings(self.base.spec) if self.base else None,
             data={"rows": rows, "causes": CAUSES, "source": source},
@@ -69,7 +68,9 @@ def overview(store: Store, reference: str, base_reference: str | None = None) ->
     if base:
         made.comparison = comparison = compare_runs(store, base, run, run.spec.gate)
         sql = "select gold_id, avg(value) from scores where name = ? group by gold_id"
-        before = dict(query(store, sql, [main], only=[base.run_id])[1])
+        # Values that another scorer gave would be taken for a change of the pipeline.
+        alike = main and base.scorer(main) == run.scorer(main)
+        before = dict(query(store, sql, [main], only=[base.run_id])[1]) if alike else {}
         moved = dict.fromkeys(comparison.worse, "worse") | dict.fromkeys(comparison.better, "better")
         for row in made.listing.rows:
             row.update(base=before.get(row["id"]), moved=moved.get(row["id"]))
@@ -80,11 +81,11 @@ def overview(store: Store, reference: str, base_reference: str | None = None) ->
 def leading(run: Run) -> list[str]:
     """The run's main score, and then the others by how much they say."""
     scores = run.summary.scores
-    main = main_score(scores, bool(run.summary.fields))
+    main = main_score(scores, bool(run.summary.fields), lower_is_better=run.lower_is_better)
     known = [
         name for kind in _LEADING for name in scores if name == kind or (kind[-1] == "@" and name.startswith(kind))
     ]
-    rest = sorted(scores, key=lambda name: name in LOWER_IS_BETTER)
+    rest = sorted(scores, key=lambda name: name in run.lower_is_better)
     return list(dict.fromkeys([main, *known, *rest])) if main else []
 
 
@@ -104,6 +105,8 @@ def settings(spec: Spec) -> dict[str, Any]:
         found |= {
             f"{section}.{key}": f"{value:g}" if isinstance(value, float) else value for key, value in values.items()
         }
+    if spec.score.entailment != "local":
+        found["score.entailment"] = PurePath(spec.score.entailment).name
     if not found.get("retrieval.embedder", "openai:").startswith("openai:"):
         found["retrieval.embedder"] = PurePath(spec.retrieval.embedder).name
     return found

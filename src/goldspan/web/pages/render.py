@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from goldspan.metrics import CAUSES
-from goldspan.schemas.records import LOWER_IS_BETTER
 from goldspan.schemas.spans import SpanType
 from goldspan.web.pages import wording
 
@@ -75,7 +74,6 @@ def _environment() -> Environment:
         TYPE_ICONS=TYPE_ICONS,
         FILE_LIMITS=(FILE_SPANS, _FILE_TEXT),
         CAUSES=CAUSES,
-        LOWER_IS_BETTER=LOWER_IS_BETTER,
     )
     environment.filters.update({name: getattr(wording, name) for name in wording.__all__}, script_json=_script_json)
     return environment

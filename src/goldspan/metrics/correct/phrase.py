@@ -4,29 +4,34 @@ import re
 from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 
-from goldspan.metrics.correct.statement import Statement, signed
+from goldspan.metrics.correct.statement import Question, Statement
 from goldspan.metrics.dates import Parts
 from goldspan.metrics.lexicon import common_stems, grouped_stems
-from goldspan.metrics.numbers import MONTHS, NUMBER_WORDS, Number
+from goldspan.metrics.numbers import MONTHS, NUMBER_WORDS
 from goldspan.metrics.passage import SHORT_RANGE, plain_words
+from goldspan.metrics.quantities import Quantity, quantities, units
 from goldspan.text import UNSPACED
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
-def holds(given: Statement, gold: Statement, asked: Statement) -> bool:
+def holds(given: Statement, gold: Statement, asked: Question) -> bool:
+    """Whether the answer has the expected dates and numbers, and half of the words that the question lacks."""
     dates, rest = gold.dated
     # In a long phrase "one" and "first" are seldom the point.
-    numbers = [
-        n for n in gold.find_numbers(rest) if len(gold.words) < 4 or rest[n.start : n.end] not in ("one", "first")
-    ]
-    if (dates and not _has_date(given, dates)) or not all(_has_number(given, number, rest) for number in numbers):
+    found = quantities(gold.find_numbers(rest), rest)
+    numbers = [number for number in found if len(gold.words) < 4 or number.written not in ("one", "first")]
+    if dates and not has_date(given, dates):
+        return False
+    if not all(asked.finds(number, gold, given) or _in_year_range(given, number, rest) for number in numbers):
         return False
     words = [w for w in plain_words(rest, gold.stem) if gold.stem[w] and not w[0].isdigit() and w not in NUMBER_WORDS]
+    if any(number.unit for number in numbers):
+        words = [word for word in words if word not in units()]
     if not (words or dates or numbers):
         return bool(gold.words) and f" {' '.join(gold.words)} " in f" {' '.join(given.words)} "
     wanted = [word for word in words if gold.stem[word] not in asked.term_set]
-    counted = bool(dates) or any(asked.values.isdisjoint(number.values) for number in numbers)
+    counted = bool(dates) or any(not asked.amounts.find(number) for number in numbers)
     if not wanted:
         return counted or given.term_set.issuperset(gold.stem[word] for word in words)
     if len(wanted) > 4 and given.term_set.isdisjoint(gold.term_set):
@@ -47,12 +52,14 @@ def holds(given: Statement, gold: Statement, asked: Statement) -> bool:
     return share >= 0.5 or (share > 0 and added <= gold.term_set and not added <= common_stems())
 
 
-def _has_number(given: Statement, number: Number, folded: str) -> bool:
-    short = SHORT_RANGE.fullmatch(folded, max(0, number.start - 5), number.end)
-    return not given.values.isdisjoint((short[1] + short[2],) if short else signed(number, folded))
+def _in_year_range(given: Statement, number: Quantity, folded: str) -> bool:
+    """Whether the number is a year that one side has written short, as in 1989-90."""
+    short = SHORT_RANGE.fullmatch(folded, max(0, number.start - 5), number.start + len(number.written))
+    year = short[1] + short[2] if short else number.written
+    return year in given.values and (bool(short) or not given.amounts.has_digits(number)) and len(year) == 4
 
 
-def _has_date(given: Statement, wanted: list[Parts]) -> bool:
+def has_date(given: Statement, wanted: list[Parts]) -> bool:
     """A date may be vaguer than the expected one, but may not differ from it."""
     stated = given.dated[0]
     for year, month, day in wanted:

@@ -1,22 +1,25 @@
-"""What the parts of the scoring hand to one another."""
+"""What a scorer gives for one item."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from goldspan.schemas.records import Fields
+from goldspan.schemas.spans import Span
 
 
-class Mark(NamedTuple):
-    """A score before it is tied to its item."""
+class Measurement(NamedTuple):
+    """A score's value and details, before it is tied to its item. `spans` are the model calls that it took."""
 
     value: float | None
     details: Fields | None = None
+    spans: Sequence[Span] = ()
 
     @classmethod
-    def failed(cls, error: str) -> "Mark":
+    def failed(cls, error: str) -> "Measurement":
         return cls(None, {"error": error})
 
 
-Marks = dict[str, Mark]
+Measurements = dict[str, Measurement]
 
 
 def overlap(right: int, given: int, wanted: int) -> dict[str, float]:

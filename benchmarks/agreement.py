@@ -1,0 +1,107 @@
+"""Measure the default scores against people's labels, and the CPU that they take.
+
+    GOLDSPAN_DATA=... uv run python benchmarks/agreement.py [--off] [--cold] [SET ...]
+
+`--off` uses words alone. `--cold` starts from no cached verdicts, which the times need. The sets that the support
+check was fitted to are measured by fit_support.py.
+"""
+
+import resource
+import sys
+from collections.abc import Callable, Iterator
+from statistics import correlation, fmean
+from time import process_time
+
+from labelled import CACHE, Row, item_of, rated_best, rows
+
+from goldspan.metrics import Scoring
+from goldspan.metrics.agreement import agreement
+from goldspan.schemas.records import Result
+from goldspan.schemas.spec import Spec
+from goldspan.text import sentence_spans
+
+Values = list[dict[str, float]]
+
+
+def scored(labelled: list[Row], *, answerable: bool = True) -> Values:
+    spec = Spec(score={"entailment": "off" if "--off" in sys.argv else "local"})
+    scoring = Scoring(spec, cache=None if "--cold" in sys.argv else CACHE)
+    items = [(gold.model_copy(update={"answerable": answerable}), output) for gold, output in map(item_of, labelled)]
+    start = process_time()
+    batch = scoring.score([(gold, Result(gold.id, output=output)) for gold, output in items])
+    print(f"  {len(batch):,} answers, {(process_time() - start) / len(batch) * 1000:,.2f} ms of CPU each")
+    return [{score.name: score.value or 0 for score in item.scores} for item in batch]
+
+
+def against(labelled: list[Row], values: Values, name: str, label: str) -> str:
+    found = agreement([(bool(value[name]), row[label]) for row, value in zip(labelled, values, strict=True)])
+    return (
+        f"agreement {found.agreement.mean:.3f}, balanced accuracy {found.balanced_accuracy:.3f}, "
+        f"rate {found.rate:.3f} against {found.labelled_rate:.3f}"
+    )
+
+
+def evouna() -> Iterator[str]:
+    labelled = [row for row in rows("correct_evouna_nq") if row["system"] != "fid"]
+    values = scored(labelled)
+    yield against(labelled, values, "correct", "correct")
+    odd = [place for place, row in enumerate(labelled) if int(row["group"]) % 2]
+    yield "odd questions: " + against([labelled[p] for p in odd], [values[p] for p in odd], "correct", "correct")
+
+
+def finance() -> Iterator[str]:
+    labelled = rows("correct_finance")
+    yield against(labelled, scored(labelled), "correct", "correct")
+
+
+def refusals() -> Iterator[str]:
+    labelled = rows("refusals")
+    yield against(labelled, scored(labelled, answerable=False), "correct", "declines")
+
+
+def memerag() -> Iterator[str]:
+    for language in ("de", "es"):
+        labelled = rows(f"support_memerag_{language}")
+        yield f"{language}: {against(labelled, scored(labelled), 'hallucination_rate', 'hallucinated')}"
+
+
+def sentences() -> Iterator[str]:
+    labelled = [
+        row | {"answer": row["answer"][start:end], "hallucinated": any(a < end and b > start for a, b in row["spans"])}
+        for row in rows("support_ragtruth_qa")
+        for start, end in sentence_spans(row["answer"])
+    ]
+    yield against(labelled, scored(labelled), "hallucination_rate", "hallucinated")
+
+
+def pairs() -> Iterator[str]:
+    labelled = rows("long_pairs")
+    values = scored([row | {"answer": answer} for row in labelled for answer in row["answers"]])
+    gains = [
+        b.get("completeness", 0) - a.get("completeness", 0) for a, b in zip(values[::2], values[1::2], strict=True)
+    ]
+    people = [label for row in labelled for label in row["people"]]
+    yield f"Pearson r {correlation([gain for gain in gains for _ in range(2)], people):.3f}"
+
+
+def turns() -> Iterator[str]:
+    labelled = rows("turns_rated")
+    pairs = zip(labelled, scored(labelled), strict=True)
+    answerable = [(row, value) for row, value in pairs if row["answerability"] == "ANSWERABLE"]
+    best = [value for row, value in answerable if rated_best(row)]
+    poor = [value for row, value in answerable if row["completeness"] < 3]
+    correct, flagged = (fmean(value[name] for value in best) for name in ("correct", "hallucination_rate"))
+    yield f"{len(best)} rated best: {correct:.3f} correct, {flagged:.3f} flagged"
+    yield f"{len(poor)} rated incomplete: {fmean(value['correct'] for value in poor):.3f} correct"
+
+
+SETS: dict[str, Callable[[], Iterator[str]]] = {
+    measure.__name__: measure for measure in (evouna, finance, refusals, pairs, turns, sentences, memerag)
+}
+
+if __name__ == "__main__":
+    for chosen in [name for name in sys.argv[1:] if not name.startswith("--")] or SETS:
+        print(chosen)
+        for line in SETS[chosen]():
+            print(f"  {line}", flush=True)
+    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10:,} MB")

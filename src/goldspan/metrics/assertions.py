@@ -1,0 +1,108 @@
+"""What a text asserts, apart from its reasoning, citations, Markdown and courtesies."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from goldspan.metrics.phrases import read_sentence, refuses
+from goldspan.schemas.records import Fields
+from goldspan.text import sentence_spans
+from goldspan.text.markup import blank_citations, plain, without_reasoning
+
+_RULE = re.compile(r"[\s|:-]*-{2}[\s|:-]*")
+_ITEM = re.compile(r"[-*+•] |\d{1,3}[.)] ")
+_TITLE = re.compile(r"#{1,6} |\*\*[^*.\n]{1,80}\*\*:?$")
+_MEANINGFUL = re.compile(r"[^\W_]|[%$€£&@+]")
+_DIGIT = re.compile(r"\d")
+_SOURCE = r"(?:passage|source|document|chunk|context|excerpt|snippet)s?"
+_NUMBERED = rf"{_SOURCE} ?#?\d\d?(?:(?:,|,? and| &|-) ?(?:{_SOURCE} )?\d\d?)*\b"
+_REPORTS = r"(?:states?|says?|mentions?|notes?|explains?|suggests?|indicates?|adds?|shows?|highlights?|reports?)"
+_FRAME = re.compile(
+    rf"""(?: (?:additionally|furthermore|moreover|however|therefore|thus|hence|overall|also|finally|lastly|next|then|so
+            |first(?:ly)?|second(?:ly)?|third(?:ly)?|alternatively|specifically|similarly|meanwhile|in\ addition
+            |for\ (?:example|instance)|on\ the\ other\ hand|in\ contrast|that's\ right),
+       | (?:step\ \d\d?|note|answer|summary|question)\ ?[:.](?!\d)
+       | (?:it(?:'s|\ is)\ (?:also\ )?(?:important|worth)\ (?:to\ note|noting)|we\ can\ (?:see|conclude))\ that\b
+       | (?:{_NUMBERED.replace(" ", "[ ]").replace("#", "[#]")}|this\ {_SOURCE})\ (?:also\ )?{_REPORTS}\ that\b
+    )\ ?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_NUMBERED_SOURCE = re.compile(
+    rf"(?i)(?:,? ?\b(?:as )?(?:\w+ed in|according to|based on|in|from|per|see) )?(?:the )?\b{_NUMBERED}[,:]?"
+)
+
+
+class Claim(NamedTuple):
+    """`text` is what a sentence asserts, and `sentence` is how it was written.
+
+    A `heading` names what follows it, as does the lead-in to a list. `item` marks an entry of a list.
+    """
+
+    text: str
+    sentence: str
+    heading: bool = False
+    item: bool = False
+
+
+class Assertions(NamedTuple):
+    """`text` joins the claims. A text `declines` if it opens with a refusal, and `refuses` if it adds no claim."""
+
+    claims: list[Claim]
+    text: str
+    refuses: bool = False
+    declines: bool = False
+
+
+def assertions(written: str) -> Assertions:
+    """The claims of an answer or of a reference, in order."""
+    sentences = list(plain_sentences(without_reasoning(written)))
+    # "..." is a broken answer, and no decision to decline.
+    if not written.strip() or (sentences and refuses([sentence.text for sentence in sentences])):
+        return Assertions([], "", refuses=True, declines=True)
+    claims: list[Claim] = []
+    declines = False
+    for sentence in sentences:
+        reading = read_sentence(sentence.text)
+        declines |= reading.declines and not (reading.claim or claims)
+        if (text := _unframed(reading.claim)) and not (declines and reading.describes_sources):
+            claims.append(sentence._replace(text=text))
+    if all(claim.heading for claim in claims):
+        claims = [claim._replace(heading=False) for claim in claims]
+    # "Thank You" may be the name of a song.
+    return Assertions(claims, "\n".join(claim.text for claim in claims or sentences), declines=declines)
+
+
+def _unframed(claim: str) -> str:
+    """A claim without the words that only tie it to the last one, or to its source."""
+    if lead := _FRAME.match(claim):
+        rest = read_sentence(claim[lead.end() :]).claim
+        return _unframed(rest) if _MEANINGFUL.search(rest) else ""
+    return _NUMBERED_SOURCE.sub("", claim) if _DIGIT.search(claim) else claim
+
+
+def abstains(answer: str | Fields) -> bool:
+    """Whether an answer is empty, or says no more than that it does not know."""
+    if isinstance(answer, str):
+        return assertions(answer).refuses
+    return all(value in (None, "", [], {}) for value in answer.values())
+
+
+def plain_sentences(written: str) -> Iterator[Claim]:
+    """Each sentence without citations and Markdown. A table's row becomes a sentence that names its columns."""
+    text = blank_citations(written)
+    spans = sentence_spans(text)
+    columns: list[str] = []
+    for (start, end), following in zip(spans, [*spans[1:], None], strict=False):
+        line, after = text[start:end], text[slice(*following)] if following else ""
+        if line.startswith("|") and "|" in line[1:]:
+            cells = [plain(cell) for cell in line.strip("|").split("|")]
+            if after.startswith("|") and _RULE.fullmatch(after):
+                columns = cells
+                continue
+            named = len(columns) == len(cells)
+            said = "; ".join(map(": ".join, zip(columns, cells, strict=True)) if named else cells)
+            if not _RULE.fullmatch(line):
+                yield Claim(said, written[start:end])
+        elif _MEANINGFUL.search(said := plain(line)):
+            heading = bool(after) and (said.endswith((":", "：")) or bool(_TITLE.match(line)))
+            yield Claim(said, written[start:end], heading, bool(_ITEM.match(line)))

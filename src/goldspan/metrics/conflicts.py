@@ -1,0 +1,92 @@
+"""How a sentence that nearly copies another can say something else: a number, a negation, a name, two parties."""
+
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from goldspan.metrics.invented import invented_names
+from goldspan.metrics.lexicon import grouped_stems
+from goldspan.metrics.numbers import NUMBER_WORDS
+from goldspan.metrics.passage import NEGATIONS, Passage
+from goldspan.metrics.quantities import Quantities, Quantity
+from goldspan.text import fold, unaccent, words
+
+_JOINS = frozenset({"and", "or", "und", "oder", "et", "ou", "y", "o", "e", "en", "и"})
+_NEGATIVE = NEGATIONS | {"without", "none", "nor", "neither", "only", "except", "unless", "rather", "instead", "lack"}
+
+
+def closeness(claim: Passage, other: Passage) -> float:
+    """The share of the claim's terms, numbers aside, that the other sentence has."""
+    keys = [key for key in claim.keys if not key[0].isdigit()]
+    return sum(key in other.keys for key in keys) / len(keys) if keys else 0
+
+
+def rivalled(lacking: Sequence[Quantity], other: Passage, own: Quantities) -> bool:
+    """Whether a sentence has, for a quantity that it lacks, another of the same kind that is not among our `own`."""
+    return any(ours.rivals(theirs) and not own.find(theirs) for ours in lacking for theirs in other.quantities)
+
+
+def reversed_by_negation(claim: Passage, other: Passage) -> bool:
+    """Whether the sentences share their terms, and one negates a term where the other negates nothing."""
+    if closeness(claim, other) < 0.75:
+        return False
+    return any(
+        _NEGATIVE.isdisjoint(plain.word_set) and not negative.negated.isdisjoint(plain.term_set)
+        for negative, plain in ((claim, other), (other, claim))
+    ) or (
+        # "Cash is not accepted, and cards are not free" holds a negation on both sides.
+        claim.terms == other.terms and claim.negated != other.negated
+    )
+
+
+def replacements(claim: Passage, other: Passage) -> list[tuple[list[str], list[str]]]:
+    """The words of the claim that a near copy has replaced, each with what stands in their place."""
+    if closeness(claim, other) < 0.5:
+        return []
+    matcher = SequenceMatcher(None, claim.words, other.words, autojunk=False)
+    edits = [(claim.words[a:b], other.words[c:d]) for kind, a, b, c, d in matcher.get_opcodes() if kind == "replace"]
+    kept = sum(block.size for block in matcher.get_matching_blocks())
+    return edits if kept >= 0.6 * len(claim.words) else []
+
+
+def renamed(claim: Passage, other: Passage, whole: Passage) -> bool:
+    """Whether a near copy has another name or month in the place of one that its `whole` text lacks."""
+    edits = replacements(claim, other)
+    lost = set(words(unaccent(fold(" ".join(invented_names(claim, whole)))))) if edits else set()
+    new = set(words(unaccent(fold(" ".join(invented_names(other, claim)))))) if lost else set()
+    return any(not lost.isdisjoint(gone) and not new.isdisjoint(put) for gone, put in edits)
+
+
+def opposed(claim: Passage, other: Passage) -> bool:
+    """Whether a near copy has a word in the place of one that excludes it, such as another colour or an opposite."""
+    stem, contrasts, related = claim.stem, grouped_stems("contrasts"), grouped_stems("related")
+    return any(
+        stem[theirs] in contrasts.get(stem[ours], ()) and stem[theirs] not in (stem[ours], *related.get(stem[ours], ()))
+        for gone, put in replacements(claim, other)
+        for ours in gone
+        for theirs in put
+    )
+
+
+def swapped(claim: Passage, other: Passage) -> bool:
+    """Whether the sentences differ only in that two phrases have changed places, other than across an "and"."""
+    ours, theirs = ([w for w in one.words if w not in ("a", "an", "the")] for one in (claim, other))
+    if ours == theirs or sorted(ours) != sorted(theirs):
+        return False
+    differing = [place for place, pair in enumerate(zip(ours, theirs, strict=True)) if pair[0] != pair[1]]
+    ours, theirs = (side[differing[0] : differing[-1] + 1] for side in (ours, theirs))
+    for first in range(1, min(5, len(ours))):
+        for last in range(1, min(5, len(ours) - first)):
+            between = ours[first:-last]
+            if theirs == [*ours[-last:], *between, *ours[:first]] and not set(between) <= _JOINS | NUMBER_WORDS:
+                return any(claim.stem[word] for word in between)
+    return False
+
+
+def stitched(claim: Passage, other: Passage) -> bool:
+    """Whether the claim ends word for word as the other sentence goes on, after a subject that is not the other's."""
+    ours, theirs = claim.words, other.words
+    run = SequenceMatcher(None, ours, theirs, autojunk=False).find_longest_match()
+    if run.size < max(3, len(ours) / 2) or run.a + run.size < len(ours):
+        return False
+    subject, replaced = ({claim.stem[word] for word in head} - {""} for head in (ours[: run.a], theirs[: run.b]))
+    return bool(subject and replaced) and not subject <= other.term_set and not replaced <= claim.term_set

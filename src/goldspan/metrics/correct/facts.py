@@ -1,0 +1,93 @@
+"""Which sentences of a reference an answer states, leaves out or contradicts."""
+
+import re
+from math import exp
+from typing import NamedTuple
+
+from goldspan.metrics import conflicts
+from goldspan.metrics.correct.statement import Question, Statement
+from goldspan.metrics.inference import infer, read
+from goldspan.metrics.invented import other_symbol
+from goldspan.metrics.passage import Passage
+from goldspan.metrics.quantities import Quantity
+from goldspan.metrics.source import NARROW, Source, quotes
+from goldspan.models.entailment import Entailment
+
+_VAGUE = re.compile(r"one|first|second|third|两")
+# Log-odds. A contradiction needs more where the two sentences share few words, and so may be about different things.
+_CLOSE_CONTRADICTION, _FAR_CONTRADICTION = 2.0, 4.5
+# The most that shared words earn a fact which the model does not find stated.
+_WORDS_ALONE = 0.9
+
+
+class Fact(NamedTuple):
+    """One sentence of a reference. `credit` is how much of it the answer states, from 0 to 1.
+
+    `entailment` is the model's log-odds, if it was asked. `amounts` are the quantities that the fact adds to the
+    question, and `lacking` those of them that the answer does not have.
+    """
+
+    passage: Passage
+    credit: float
+    stated: bool
+    contradicted: bool = False
+    entailment: float | None = None
+    amounts: tuple[Quantity, ...] = ()
+    lacking: tuple[Quantity, ...] = ()
+
+
+class Answer(NamedTuple):
+    """An answer as one statement and as sentences, with its question."""
+
+    given: Statement
+    source: Source
+    asked: Question
+
+
+def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entailment | None) -> Fact:
+    """What the answer does with one sentence of the reference. Words settle a copy and a changed number."""
+    given, source, asked = answer
+    if quotes(fact.folded, given.folded):
+        return Fact(fact, 1, stated=True)
+    amounts = tuple(q for q in fact.quantities if not _VAGUE.fullmatch(q.written) and not asked.amounts.find(q))
+    lacking = tuple(quantity for quantity in amounts if not asked.finds(quantity, fact, given))
+    places = source.covering(fact, NARROW)
+    nearest = source.sentences[places[0]] if places else given
+    closeness = conflicts.closeness(fact, nearest)
+    rivalled = conflicts.rivalled(lacking, nearest, reference.amounts)
+    changed = (rivalled and closeness >= 0.6) or conflicts.swapped(fact, nearest)
+    if changed or (closeness >= 0.5 and other_symbol(fact, given)):
+        return Fact(fact, 0, stated=False, contradicted=True)
+    shared = len(fact.keys & given.keys) / len(fact.keys) if fact.keys else 0
+    renamed = conflicts.renamed(fact, nearest, given)
+    if not model:
+        if renamed or conflicts.reversed_by_negation(fact, nearest) or conflicts.opposed(fact, nearest):
+            return Fact(fact, 0, stated=False, contradicted=True)
+        stated = shared >= 0.6 and not lacking
+        return Fact(fact, shared / (1 + bool(lacking)), stated, False, None, amounts, lacking)
+
+    entailment, contradiction = infer(fact, source, model, wide=False)
+    if -6.5 < entailment < 0 and contradiction < 0 and places and _leans_on_question(fact, given, asked):
+        entailment = max(entailment, read(fact, source, places, model, lead=asked.text[-300:]).entailment)
+    if entailment < 0 and (renamed or (rivalled and contradiction > 0)):
+        return Fact(fact, 0, stated=False, contradicted=True)
+    if contradiction > (_CLOSE_CONTRADICTION if closeness >= 0.5 else _FAR_CONTRADICTION) and _mutual(
+        fact, answer, places, model
+    ):
+        return Fact(fact, 0, stated=False, contradicted=True)
+    # What the model does not find stated may still be stated in part, and its words tell how far.
+    credit = 1 if entailment > 2 else 1 - (1 - min(shared, _WORDS_ALONE)) / (1 + exp(entailment))
+    return Fact(fact, credit, entailment > 0, False, entailment, amounts, lacking)
+
+
+def _leans_on_question(fact: Passage, given: Statement, asked: Question) -> bool:
+    """Whether the answer leaves unsaid a subject that the question gave, as "It costs $5" does."""
+    return not asked.keys.isdisjoint(fact.keys - given.keys)
+
+
+def _mutual(fact: Passage, answer: Answer, places: list[int], model: Entailment) -> bool:
+    """Whether the fact also contradicts one of the answer's sentences. An omission does not, and can look the same."""
+    source = Source([fact.text], fact.language)
+    whole = list(range(len(source.sentences)))
+    sentences = (answer.source.sentences[place] for place in places[:3])
+    return any(read(sentence, source, whole, model).contradiction > 1 for sentence in sentences)

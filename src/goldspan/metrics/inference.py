@@ -1,0 +1,60 @@
+"""What a source says of a claim, as the entailment model reads the passages that bear on it."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from goldspan.metrics.passage import Passage
+from goldspan.metrics.quantities import Quantities
+from goldspan.metrics.source import NARROW, WIDE, Source
+from goldspan.models.entailment import Entailment
+from goldspan.models.verdicts import Verdict
+
+# At these log-odds of entailment, no further passage is read.
+_SURE = 2.0
+_MOST_STRETCHES = 8
+NOTHING = Verdict(-8.0, -8.0)
+
+
+def infer(claim: Passage, source: Source, model: Entailment, *, wide: bool) -> Verdict:
+    """The verdict of the passage that entails the claim best. A contradiction counts as far as every reading agrees."""
+    verdicts: list[Verdict] = []
+    for places in _premises(claim, source, wide):
+        verdicts.append(read(claim, source, places, model))
+        if verdicts[-1].entailment > _SURE:
+            break
+    if not verdicts:
+        return NOTHING
+    contradictions = [verdict.contradiction for verdict in verdicts]
+    agreed = min if claim.language == source.language else max
+    return Verdict(max(verdict.entailment for verdict in verdicts), agreed(contradictions))
+
+
+def read(claim: Passage, source: Source, places: list[int], model: Entailment, lead: str = "") -> Verdict:
+    """The model's verdict on a claim, given these sentences of the source after a `lead`."""
+    hypothesis = claim.text
+    # The model cannot tell that $1.577 billion is $1,577 million, so equal amounts get one spelling.
+    if claim.quantities:
+        stated = Quantities(quantity for place in places for quantity in source.sentences[place].quantities)
+        for quantity in claim.quantities:
+            if quantity.written[0].isdigit() and (same := stated.find(quantity)) and same.written != quantity.written:
+                both = quantity.phrase != quantity.written and same.phrase != same.written
+                old, new = (quantity.phrase, same.phrase) if both else (quantity.written, same.written)
+                hypothesis = re.sub(rf"(?i)(?<![\w.,]){re.escape(old)}(?![.,]?\d)", new, hypothesis, count=1)
+    english = claim.language == source.language == "en"
+    return model.read(f"{lead} {source.text(places)}".strip(), hypothesis, english=english)
+
+
+def _premises(claim: Passage, source: Source, wide: bool) -> Iterator[list[int]]:
+    if claim.language != source.language:
+        # Words cannot point the way between two languages.
+        yield from islice(source.stretches(WIDE), _MOST_STRETCHES)
+        return
+    if not (narrow := source.covering(claim, NARROW)):
+        return
+    yield narrow
+    # Beside sentences on other things with other numbers, the model sees contradictions that are not there.
+    if len(narrow) > 1 and len(claim.keys & source.sentences[narrow[0]].keys) >= len(claim.keys) / 2:
+        yield narrow[:1]
+    if wide and len(more := source.covering(claim, WIDE)) > len(narrow):
+        yield more

@@ -1,0 +1,175 @@
+"""A gold and its output, with the readings of them that several scorers share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from goldspan.metrics.assertions import Assertions, abstains, assertions
+from goldspan.metrics.causes import Retrieval
+from goldspan.metrics.correct import Case, Grade, grade, reference_of
+from goldspan.metrics.evidence import Matcher
+from goldspan.metrics.fields import as_fields, leaves, measure_fields
+from goldspan.metrics.inputs import evidence_in, question_of, readable
+from goldspan.metrics.lazy import lazy
+from goldspan.metrics.measurement import Measurements
+from goldspan.metrics.ranking import measure_ranking
+from goldspan.metrics.squad import measure_tokens
+from goldspan.metrics.support import unsupported_sentences
+from goldspan.models.entailment import Entailment
+from goldspan.schemas.records import Gold, Output
+from goldspan.text import DocNames
+from goldspan.text.detection import detect_language
+from goldspan.text.markup import without_reasoning
+
+
+@dataclass(frozen=True)
+class Options:
+    """What all of a run's items are read with.
+
+    `language` is None where each text tells its own. `lost` are the golds whose evidence is not in the corpus.
+    `cuts` gives a gold's values of k, and `chosen_cuts` are those in the spec.
+    """
+
+    language: str | None
+    model: Entailment | None
+    docs: DocNames
+    lost: frozenset[str]
+    cuts: Callable[[Gold], list[int]]
+    chosen_cuts: list[int] | None
+
+
+def is_answerable(gold: Gold) -> bool:
+    """Whether the gold has an answer. One that expects only a refusal has none."""
+    texts = gold.answers
+    return gold.answerable and not (texts and all(text.strip() and reference_of(text).refuses for text in texts))
+
+
+class Item:
+    """One successful call of the pipeline. Each reading is made when a scorer first asks for it."""
+
+    def __init__(self, gold: Gold, output: Output, options: Options) -> None:
+        self.gold, self.output, self.options = gold, output, options
+        self.answers = output.answer is not None
+        self.extracts = (gold.answerable and isinstance(gold.expected, dict)) or (
+            isinstance(output.answer, dict) and not gold.answers
+        )
+
+    @lazy
+    def answerable(self) -> bool:
+        return is_answerable(self.gold)
+
+    @lazy
+    def question(self) -> str:
+        return question_of(self.gold.input)
+
+    @lazy
+    def text(self) -> str:
+        """The answer as a text, without its reasoning."""
+        answer = self.output.answer
+        return without_reasoning(answer) if isinstance(answer, str) else "\n\n".join(map(str, leaves(answer)))
+
+    @lazy
+    def assertions(self) -> Assertions:
+        answer = self.output.answer
+        return assertions(answer if isinstance(answer, str) else self.text)
+
+    @lazy
+    def abstains(self) -> bool:
+        answer = self.output.answer
+        return abstains(answer) if isinstance(answer, dict) else self.assertions.refuses
+
+    @lazy
+    def rightly_declines(self) -> bool:
+        """Whether the answer suits a gold that has none: it declines, and adds nothing that the context lacks."""
+        if self.abstains or self.extracts:
+            return self.abstains
+        return self.assertions.declines and bool(self.context) and not self.unsupported
+
+    @lazy
+    def chunks(self) -> list[str]:
+        return [chunk.text for chunk in self.output.retrieved if chunk.text]
+
+    @lazy
+    def context(self) -> list[str]:
+        """All that may support the answer: retrieved text, tool results, and a document in the input."""
+        return [*self.chunks, *map(readable, self.output.tool_results), *evidence_in(self.gold.input)]
+
+    @lazy
+    def has_context(self) -> bool:
+        # Names without text are no context, whereas a search that found nothing supports nothing.
+        return bool(self.chunks or self.context) or (self.output.retrieves and not self.output.retrieved)
+
+    def language(self, text: str) -> str:
+        """A text's language. One too short to tell is taken to be in that of the rest of the item."""
+        return self.options.language or detect_language(text) or self._language
+
+    @lazy
+    def _language(self) -> str:
+        texts = [self.question, *self.gold.answers[:1], self.assertions.text]
+        return detect_language("\n".join(texts)) or detect_language("\n".join(self.chunks[:1])) or "en"
+
+    @lazy
+    def fields(self) -> Measurements:
+        answer = self.output.answer
+        return measure_fields(self.gold, answer if isinstance(answer, dict) else as_fields(self.text), self.context)
+
+    @lazy
+    def tokens(self) -> Measurements:
+        return measure_tokens(self.text, self.gold.answers)
+
+    @lazy
+    def grade(self) -> Grade:
+        return self._grade(self.options.model)
+
+    @lazy
+    def looks_right(self) -> bool:
+        """Whether words alone find the answer correct."""
+        return self.fields["exact_match"].value == 1 if self.extracts else self._grade(None).correct
+
+    def _grade(self, model: Entailment | None) -> Grade:
+        return grade(
+            Case(self.text, self.assertions, self.question, self.chunks, self.language, model), self.gold.answers
+        )
+
+    @lazy
+    def unsupported(self) -> list[str]:
+        return unsupported_sentences(self.assertions, self.context, self.question, self.language, self.options.model)
+
+    @lazy
+    def searches(self) -> bool:
+        """Whether there is both evidence and a retrieval to hold against it."""
+        return bool(self.gold.evidence) and self.output.retrieves
+
+    @lazy
+    def matcher(self) -> Matcher:
+        return Matcher(self.gold, self.options.docs)
+
+    @lazy
+    def hits(self) -> list[list[int]]:
+        return self.matcher.hits(self.output.retrieved)
+
+    @lazy
+    def ranking(self) -> Measurements:
+        return measure_ranking(self.hits, [piece.grade for piece in self.matcher.pieces], self.options.cuts(self.gold))
+
+    @lazy
+    def retrieval(self) -> Retrieval | None:
+        """Whether the evidence was retrieved, or None if that is unknown."""
+        output, lost = self.output, self.gold.id in self.options.lost
+        if not (self.searches and self.matcher.pieces):
+            return "not_in_corpus" if lost else None
+        matcher, hits = self.matcher, self.hits
+        # Unless told otherwise, a generator is taken to have read all that was retrieved.
+        cuts = self.options.chosen_cuts or (None if self.answers else self.options.cuts(self.gold))
+        within = hits[: max(cuts)] if cuts else hits
+        needed = set(matcher.docs)
+        # An answer may need each of its documents, unless they could never fit. A search needs any one.
+        enough = len(needed) if self.answers and len(needed) <= max(len(within), 2) else 1
+
+        def suffices(ranks: list[list[int]]) -> bool:
+            return len({matcher.docs[piece] for pieces in ranks for piece in pieces}) >= enough
+
+        if suffices(within):
+            return "found"
+        if suffices(matcher.hits([*output.retrieved, *output.deeper]) if output.deeper else hits):
+            return "below_cut"
+        return "not_in_corpus" if lost else "not_retrieved"

@@ -1,0 +1,75 @@
+"""The interface behind every score."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, NamedTuple
+
+from goldspan.metrics.item import Item, Options
+from goldspan.metrics.measurement import Measurement
+from goldspan.schemas.records import Fields, Gold
+from goldspan.schemas.runs import ScorerInfo
+
+Part = Literal["answer", "retrieval", "output"]
+
+_MOST_THREADS = 8
+
+
+class Explanation(NamedTuple):
+    """A score's details for a reader: lines of text, and the parts of the answer that they fault."""
+
+    lines: Sequence[str] = ()
+    faulted: Sequence[str] = ()
+
+
+class Scorer:
+    """Computes one score. Raise `version` with any change that can move a value."""
+
+    version = "1"
+    lower_is_better = False
+    judge: str | None = None
+
+    def __init__(self, name: str, options: Options) -> None:
+        self.name, self.options = name, options
+
+    @property
+    def info(self) -> ScorerInfo:
+        """What a run records of this scorer."""
+        return ScorerInfo(version=self.version, lower_is_better=self.lower_is_better, judge=self.judge)
+
+    def applies(self, gold: Gold) -> Part | None:
+        """The part of an output that is measured for this gold, or None if the gold cannot have this score."""
+        raise NotImplementedError
+
+    def score(self, batch: Sequence[Item]) -> list[Measurement | None]:
+        """A measurement for each item, or None where the score does not apply."""
+        return list(map(self.measure, batch))
+
+    def measure(self, item: Item) -> Measurement | None:
+        """One item's measurement, for a scorer that has no use for the batch."""
+        raise NotImplementedError
+
+    @staticmethod
+    def explain(details: Fields) -> Explanation:
+        """What stored details mean."""
+        return Explanation([details[key] for key in ("error", "reason") if key in details])
+
+
+class EntailmentScorer(Scorer):
+    """A scorer that may ask the entailment model. Its version names the model, unless that is the default."""
+
+    @property
+    def info(self) -> ScorerInfo:
+        variant = self.options.model.version if self.options.model else "off"
+        return super().info.model_copy(update={"version": f"{self.version}+{variant}".rstrip("+")})
+
+    def score(self, batch: Sequence[Item]) -> list[Measurement | None]:
+        model, items = self.options.model, iter(batch)
+        measured: list[Measurement | None] = []
+        # Threads only slow the word checks, so they start once the model is at work.
+        while not (model and model.running) and (item := next(items, None)):
+            measured.append(self.measure(item))
+        if len(measured) < len(batch):
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+                measured += pool.map(self.measure, items)
+        return measured

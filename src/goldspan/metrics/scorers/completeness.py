@@ -1,0 +1,25 @@
+"""`completeness`: the share of the reference's facts that the answer states, in any words."""
+
+from goldspan.metrics.item import Item, is_answerable
+from goldspan.metrics.measurement import Measurement
+from goldspan.metrics.scorers.base import EntailmentScorer, Part
+from goldspan.metrics.scorers.correct import Correct, details_of
+from goldspan.schemas.records import Gold
+
+
+class Completeness(EntailmentScorer):
+    version = "2"
+    explain = staticmethod(Correct.explain)
+
+    def applies(self, gold: Gold) -> Part | None:
+        return "answer" if is_answerable(gold) and (gold.answers or isinstance(gold.expected, dict)) else None
+
+    def measure(self, item: Item) -> Measurement | None:
+        if not (item.answers and item.answerable):
+            return None
+        if item.extracts:
+            return item.fields.get("recall")
+        if not item.gold.answers:
+            return None
+        # Further digits would differ from one processor to another, and so make equal runs look unequal.
+        return Measurement(round(float(item.grade.completeness), 2), details_of(item.grade))

@@ -1,0 +1,38 @@
+"""`correct`: whether a person would accept the answer."""
+
+from goldspan.metrics.correct import Grade
+from goldspan.metrics.item import Item
+from goldspan.metrics.measurement import Measurement
+from goldspan.metrics.scorers.base import EntailmentScorer, Explanation, Part, Scorer
+from goldspan.schemas.records import Fields, Gold
+
+
+class Correct(EntailmentScorer):
+    version = "2"
+
+    def applies(self, gold: Gold) -> Part | None:
+        return "answer" if not gold.answerable or gold.answers or isinstance(gold.expected, dict) else None
+
+    def measure(self, item: Item) -> Measurement | None:
+        if not item.answers:
+            return None
+        if not item.answerable:
+            return Measurement(float(item.rightly_declines))
+        if item.extracts:
+            return item.fields.get("exact_match")
+        if not item.gold.answers:
+            return None
+        return Measurement(1.0) if item.grade.correct else Measurement(0.0, details_of(item.grade))
+
+    @staticmethod
+    def explain(details: Fields) -> Explanation:
+        facts = [f"{kind.title()}: {fact}" for kind in ("contradicted", "missing") for fact in details.get(kind, ())]
+        return Explanation([*Scorer.explain(details).lines, *facts])
+
+
+def details_of(grade: Grade) -> Fields | None:
+    """The facts that an answer lacks or contradicts, if there are any."""
+    details: Fields = {"missing": list(grade.missing), "contradicted": list(grade.contradicted)}
+    if grade.fault:
+        return details | {"reason": grade.fault}
+    return details if grade.missing or grade.contradicted else None

@@ -1,0 +1,91 @@
+"""Users' own functions as scorers."""
+
+import ast
+import inspect
+import reprlib
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from goldspan.metrics.item import Item, Options
+from goldspan.metrics.measurement import Measurement
+from goldspan.metrics.scorers.base import Part, Scorer
+from goldspan.schemas.errors import BadInput
+from goldspan.schemas.records import Gold
+from goldspan.schemas.secrets import describe, redact
+from goldspan.schemas.spec import Spec
+
+
+def name_of(scorer: str | Callable[..., Any]) -> str:
+    """The name of the score that a function, or a `module:function`, gives."""
+    if isinstance(scorer, str):
+        return scorer.rpartition(":")[2].rpartition(".")[2]
+    named = scorer.func if isinstance(scorer, partial) else scorer
+    return getattr(named, "__name__", type(named).__name__)
+
+
+class UserScorer(Scorer):
+    """A function of `(output, gold)`, sync or async, that gives a number in 0..1, or None where it does not apply.
+
+    It is called as a pipeline is. Its attributes `version` and `lower_is_better` are heeded.
+    """
+
+    def __init__(self, scorer: str | Callable[..., Any], options: Options, spec: Spec) -> None:
+        from goldspan.runner.imports import load_callable
+
+        super().__init__(name_of(scorer), options)
+        self._call = load_callable(scorer, spec.root) if isinstance(scorer, str) else scorer
+        self._settings = spec.run
+        try:
+            signature = inspect.signature(self._call)
+            signature.bind(None, None)
+        except (TypeError, ValueError) as error:
+            raise BadInput(f"The scorer {self.name} must be a function of (output, gold): {error}.") from None
+        self._gold_first = list(signature.parameters)[:2] == ["gold", "output"]
+        self.version = str(getattr(self._call, "version", None) or _digest(self._call))
+        self.lower_is_better = bool(getattr(self._call, "lower_is_better", False))
+
+    def applies(self, gold: Gold) -> Part | None:
+        return "output"
+
+    def score(self, batch: Sequence[Item]) -> list[Measurement | None]:
+        from goldspan.runner.mapping import map_calls
+
+        arguments = [(item.gold, item.output) if self._gold_first else (item.output, item.gold) for item in batch]
+        return list(map(_checked, map_calls(self._call, arguments, self._settings, self.name)))
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """A hash of the function's own code, less its comments, and of the plain values that are bound to it."""
+    bound: list[Any] = []
+    while isinstance(function, partial):
+        bound += [*function.args, *function.keywords.values()]
+        function = function.func
+    code = function if inspect.isroutine(function) else type(function)
+    try:
+        source = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
+    except (OSError, TypeError, SyntaxError):
+        # Code that was typed into an interpreter has no source.
+        compiled = getattr(code, "__code__", None)
+        source = repr(compiled and (compiled.co_code, compiled.co_names))
+        bound += compiled.co_consts if compiled else ()
+    if inspect.isfunction(function):
+        seen = inspect.getclosurevars(function)
+        bound += [value for name, value in sorted(seen.globals.items()) if name.isupper()] + [*seen.nonlocals.values()]
+    plain = [value for value in bound if isinstance(value, str | int | float)]
+    return sha256(repr((source, plain)).encode(errors="replace")).hexdigest()[:8]
+
+
+def _checked(value: Any) -> Measurement | None:
+    if value is None:
+        return None
+    if isinstance(value, BaseException):
+        return Measurement.failed(describe(value)[:500])
+    try:
+        if not isinstance(value, str) and 0 <= float(value) <= 1:
+            return Measurement(float(value))
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return Measurement.failed(f"returned {redact(reprlib.repr(value))}, not a number in 0..1")

@@ -1,0 +1,27 @@
+"""`hallucination_rate`: whether the answer says something that its context does not."""
+
+from goldspan.metrics.item import Item
+from goldspan.metrics.measurement import Measurement
+from goldspan.metrics.scorers.base import EntailmentScorer, Explanation, Part, Scorer
+from goldspan.schemas.records import Fields, Gold
+
+
+class Hallucination(EntailmentScorer):
+    version = "2"
+    lower_is_better = True
+
+    def applies(self, gold: Gold) -> Part | None:
+        return "answer"
+
+    def measure(self, item: Item) -> Measurement | None:
+        if not item.answers:
+            return None
+        if item.extracts:
+            return item.fields.get(self.name)
+        if not item.has_context:
+            return None
+        return Measurement(float(bool(item.unsupported)), {"unsupported": item.unsupported})
+
+    @staticmethod
+    def explain(details: Fields) -> Explanation:
+        return Explanation(Scorer.explain(details).lines, details.get("unsupported", ()))

@@ -1,0 +1,125 @@
+"""Whether one text entails or contradicts another, as a model on this machine reads them."""
+
+from __future__ import annotations
+
+import threading
+from functools import cache
+from hashlib import sha256
+from math import exp, log
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+
+from goldspan.models.hub import DownloadFailed, fetch
+from goldspan.models.verdicts import Verdict, VerdictCache
+from goldspan.schemas.errors import BadInput, RunStopped
+
+if TYPE_CHECKING:
+    from goldspan.models.deberta import Deberta
+
+_FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_MULTILINGUAL_VOCABULARY = 200_000
+# Changes with anything in deberta.py or its graph that moves a result.
+_ARITHMETIC = "1"
+_LOADING = threading.Lock()
+
+
+class _Model(NamedTuple):
+    """`source` is a folder, or a repository of the hub. `fingerprint` tells one set of weights from another."""
+
+    fingerprint: str
+    source: Path | str
+    revision: str | None = None
+    megabytes: int = 0
+
+
+_ENGLISH = _Model(
+    "921fa7d3592c", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb", 380
+)
+_MULTILINGUAL = _Model(
+    "dc9c71374d04",
+    "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
+    "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+    570,
+)
+
+
+class Entailment:
+    """`setting` is `local`, or a folder under `root`. A model is fetched and loaded when a pair first needs it.
+
+    `version` is empty for the default weights, wherever they come from. `running` tells whether a pair has
+    needed the model yet. Threads may share an instance.
+    """
+
+    def __init__(self, setting: str, root: Path, cache: Path | None) -> None:
+        self._english, self._multilingual = (_ENGLISH, _MULTILINGUAL) if setting == "local" else _find(setting, root)
+        prints = [model.fingerprint for model in (self._english, self._multilingual or _MULTILINGUAL)]
+        self.version = "" if prints == [_ENGLISH.fingerprint, _MULTILINGUAL.fingerprint] else "-".join(prints)
+        self.running = False
+        self._folder = cache
+        self._cache: VerdictCache | None = None
+
+    def read(self, premise: str, hypothesis: str, *, english: bool) -> Verdict:
+        """The model's verdict on a pair. Raises `RunStopped` if the model is needed and cannot be had."""
+        if not (model := self._english if english else self._multilingual):
+            problem = "Some text is not English, and the folder in score.entailment has no multilingual model"
+            raise _stop(problem, _MULTILINGUAL)
+        with _LOADING:
+            verdicts = self._cache = self._cache or VerdictCache(self._folder)
+        texts = "\0".join((_ARITHMETIC, model.fingerprint, premise, hypothesis))
+        key = sha256(texts.encode(errors="replace")).digest()[:16]
+        if known := verdicts.get(key):
+            return known
+        with _LOADING:
+            classifier, self.running = _load(model), True
+        odds = dict(zip(classifier.labels, map(exp, classifier.logits(premise, hypothesis)), strict=True))
+        total = sum(odds.values())
+        verdict = Verdict(*(log(odds[name] / (total - odds[name])) for name in Verdict._fields))
+        verdicts.put(key, verdict)
+        return verdict
+
+
+def _find(setting: str, root: Path) -> tuple[_Model, _Model | None]:
+    """The models for English and for other languages, in a folder or in its subfolders."""
+    folder = root / Path(setting).expanduser()
+    found: dict[bool, _Model] = {}
+    for place in [folder, *sorted(folder.glob("*/"))]:
+        if all((place / name).is_file() for name in _FILES):
+            try:
+                multilingual = orjson.loads((place / _FILES[0]).read_bytes())["vocab_size"] > _MULTILINGUAL_VOCABULARY
+            except (ValueError, KeyError, TypeError):
+                raise BadInput(f"score.entailment: {place / _FILES[0]} is not a model's configuration.") from None
+            with (place / _FILES[-1]).open("rb") as weights:
+                found.setdefault(multilingual, _Model(sha256(weights.read(2**20)).hexdigest()[:12], place))
+    if not found:
+        raise BadInput(
+            f"score.entailment: there is no model in {folder}. Give `local`, `off`, or a folder that holds "
+            f"{', '.join(_FILES)} of {_ENGLISH.source}, itself or in a subfolder."
+        )
+    return found.get(False) or found[True], found.get(True)
+
+
+@cache
+def _load(model: _Model) -> Deberta:
+    from goldspan.models.deberta import Deberta
+
+    try:
+        source = model.source
+        folder = source if isinstance(source, Path) else fetch(source, _FILES, model.megabytes, model.revision)
+    except DownloadFailed as error:
+        raise _stop(f"The entailment model {error}", model) from None
+    try:
+        classifier = Deberta(folder)
+        if not set(Verdict._fields) < set(classifier.labels):
+            raise ValueError("its labels are not entailment, neutral and contradiction")
+    except Exception as error:  # the errors of onnxruntime, tokenizers and safetensors share no base class
+        raise _stop(f"The entailment model in {folder} cannot be run: {error}", _ENGLISH) from None
+    return classifier
+
+
+def _stop(problem: str, wanted: _Model) -> RunStopped:
+    return RunStopped(
+        f"{problem}.\nPut {', '.join(_FILES)} of {wanted.source} in a folder, and add "
+        '--set score.entailment=FOLDER. Or compare words alone with --set score.entailment=off (entailment = "off").'
+    )

@@ -1,0 +1,80 @@
+"""Asking the entailment model about finished items while the pipeline is still being called.
+
+A process of the lowest priority reads the journal and fills the verdict cache, which the score stage then finds.
+It shares no interpreter with the pipeline, and works only while the pipeline's process is mostly waiting.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic, process_time
+
+from goldspan.metrics import Scoring
+from goldspan.metrics.scorers import EntailmentScorer
+from goldspan.store import Store, datasets, journal, runs
+from goldspan.store.rows import result_of
+from goldspan.tasks.job import Job
+
+# A shorter run would be over before the model is loaded.
+_START_SECONDS = 2.0
+_TURN_SECONDS = 0.5
+_MOSTLY_WAITING = 0.3
+
+
+@contextmanager
+def scoring_ahead(job: Job) -> Iterator[Callable[[], None]]:
+    """A function to call often while the pipeline runs."""
+    names = [scorer.name for scorer in job.scoring.all if isinstance(scorer, EntailmentScorer)]
+    # Dask's workers score where they are.
+    wanted = names and job.scoring.model and not (job.spec.run.cluster or job.spec.run.workers)
+    process: subprocess.Popen[bytes] | None = None
+    since, cpu = monotonic(), process_time()
+
+    def tick() -> None:
+        nonlocal process, since, cpu
+        if not wanted or (elapsed := monotonic() - since) < (_TURN_SECONDS if process else _START_SECONDS):
+            return
+        waiting = process_time() - cpu < _MOSTLY_WAITING * elapsed
+        since, cpu = monotonic(), process_time()
+        # Whatever goes wrong here, the score stage does the work itself, and reports it.
+        with suppress(OSError):
+            if waiting and (process := process or _start(job, names)).stdin and process.poll() is None:
+                process.stdin.write(b".")
+
+    try:
+        yield tick
+    finally:
+        if process:
+            process.kill()
+            process.communicate()
+
+
+def _start(job: Job, names: list[str]) -> subprocess.Popen[bytes]:
+    # A download would slow the pipeline's own requests, and could show no progress.
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-P", "-m", __name__, str(job.store.path), job.run.run_id, *names]
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=environment)
+    if hasattr(os, "setpriority"):
+        os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+    return process
+
+
+def _work(store: Store, run_id: str, names: list[str]) -> None:
+    """Score the journal's items for one turn after each sign on standard input, until that ends."""
+    run = runs.load(store, run_id)
+    golds = {gold.id: gold for gold in datasets.read(store, run.dataset)}
+    spec = run.spec.model_copy(update={"score": run.spec.score.model_copy(update={"judge": None})})
+    scoring, entries = Scoring(spec, names, cache=store.cache), journal.follow(store.journal(run_id))
+    while os.read(0, 65_536):
+        end = monotonic() + _TURN_SECONDS
+        while monotonic() < end and (entry := next(entries)):
+            result = result_of(entry[0])
+            scoring.score([(golds[result.gold_id], result)])
+
+
+if __name__ == "__main__":
+    _work(Store.locate(Path(sys.argv[1])), sys.argv[2], sys.argv[3:])

@@ -1,0 +1,39 @@
+"""Which language a text is in."""
+
+import re
+from functools import cache, lru_cache
+from typing import Any
+
+from goldspan.text.languages import LANGUAGES
+from goldspan.text.words import UNSPACED
+
+_SAMPLE = 1000
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d_]+")
+# Frequent in English, and words of no other language that is written in Latin letters.
+_ONLY_ENGLISH = """the and with that this these those what which who when where why how are were has have does did you
+your they their it its from not can be by or there been would should"""
+_ENGLISH = frozenset(_ONLY_ENGLISH.split())
+_FEWEST_WORDS = 4
+_CERTAIN = 0.9
+
+
+@lru_cache(maxsize=1024)
+def detect_language(text: str) -> str | None:
+    """The language's code, or None for a text that is too short or too mixed to tell. Names do not count."""
+    found = _WORD.findall(text[:_SAMPLE])
+    # Plain English is spared the library, whose model takes over half a second to load.
+    if sum(word.lower() in _ENGLISH for word in found) >= max(1, len(found) / 10):
+        return "en"
+    if sum(not word[0].isupper() for word in found) < (_FEWEST_WORDS if text.isascii() else _FEWEST_WORDS / 2):
+        return None
+    language, certainty = _identifier().classify(text[:_SAMPLE])
+    return str(language) if certainty >= _CERTAIN else None
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages(sorted(LANGUAGES.intersection(identifier.labels)))
+    return identifier
