@@ -34,7 +34,9 @@ PACKAGE = Path(support.__file__).parent
 SETS = {"ragtruth_qa": 1.0, "wice": 1.0, "begin": 1.0, "turns": 0.5, "ragtruth_summary": 0.3, "expertqa": 0.3}
 # The sets whose rates set the threshold for an answer of one claim, and for one of several.
 CALIBRATING = (("wice", "begin", "expertqa"), ("ragtruth_qa", "turns"))
-SHARPNESS, PENALTY = 3.0, 1e-3
+SHARPNESS = 3.0
+# The labelled sets hold few free rewordings, so the word features are held back more than the model's doubt.
+PENALTY = np.array([1e-3 if name == "doubt" else 3e-3 for name in support.Features._fields])
 
 
 def labelled(name: str) -> list[Row]:
@@ -99,7 +101,7 @@ class Answers:
             total = np.bincount(self.owner, soft, count) + 1e-30
             logit = np.log(total) / SHARPNESS + biases[self.several.astype(int)]
             slope = share * (expit(logit) - self.label)
-            value = share @ (np.logaddexp(0, logit) - self.label * logit) + PENALTY * weights @ weights
+            value = share @ (np.logaddexp(0, logit) - self.label * logit) + PENALTY @ weights**2
             gradient = self.features.T @ ((slope / total)[self.owner] * soft) + 2 * PENALTY * weights
             return value, np.append(gradient, np.bincount(self.several, slope, 2))
 

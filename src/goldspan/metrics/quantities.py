@@ -15,6 +15,7 @@ _MINUS = re.compile(
 _BELOW_ZERO = re.compile(r"(?: ?°\w?| degrees(?: \w+)?)? below (?:zero|freezing)")
 _DIGITS = re.compile(r"[\d.,' ]{0,40}\d")
 _NAMES_A_VERSION = re.compile(r"(?:\bv|\b(?:version|release|firmware|section|chapter|clause|article|python|ios) )$")
+_WORD_BEFORE, _WORD_AFTER = re.compile(r"([^\W\d]{1,8})[ :#]{0,2}$"), re.compile(r"[ -]?([^\W\d]{1,4})")
 _RANGE = re.compile(r" ?(?:-|to|and|or|bis|à) ?")
 _LEADS = re.compile(r".*[$€£¥₹₩₽₺%]|usd|eur|gbp|jpy|cny|inr|rs|rm|chf|cad|aud")
 # Kinds that one sign or word can stand for.
@@ -39,7 +40,7 @@ class Quantity(NamedTuple):
     """A number as `written` from `start` in its folded text. `phrase` adds the unit that follows it.
 
     `step` is the worth of its last digit, or 0 if it is exact. `bare` is its value without a word such as "million".
-    A `label`, such as a version, is compared by its spelling.
+    A `label`, such as a version, is compared by its spelling. `beside` holds the words before and after it.
     """
 
     written: str
@@ -50,6 +51,7 @@ class Quantity(NamedTuple):
     unit: Unit | None
     bare: float | None
     label: bool
+    beside: tuple[str, str]
 
     def matches(self, other: "Quantity", scale: float = 1) -> bool:
         """Whether the two state the same amount. One with no word such as "million" may be in units of `scale`."""
@@ -76,10 +78,14 @@ class Quantity(NamedTuple):
         )
 
     def rivals(self, other: "Quantity") -> bool:
-        """Whether the two could answer one question: both years, say, or both with a unit."""
+        """Whether the two could answer one question: both years, both with a unit, or both beside one word."""
         if self.unit and other.unit:
             return self.unit.converts_to(other.unit) or self.values == other.values
-        return not (self.unit or other.unit) and _is_year(self) == _is_year(other)
+        if self.unit or other.unit or _is_year(self) != _is_year(other):
+            return False
+        return _is_year(self) or any(
+            ours and ours == theirs for ours, theirs in zip(self.beside, other.beside, strict=True)
+        )
 
 
 class Quantities:
@@ -159,7 +165,11 @@ def quantities(numbers: list[Number], folded: str) -> list[Quantity]:
             values = [-value for value in values]
         label = "." in written and not unit and bool(_NAMES_A_VERSION.search(lead))
         phrase = folded[number.start : trailing.end()] if trailing else written
-        found.append(Quantity(written, phrase, number.start, tuple(values), _step(written, values), unit, bare, label))
+        neighbours = _WORD_BEFORE.search(lead), _WORD_AFTER.match(folded, number.end)
+        beside = neighbours[0][1] if neighbours[0] else "", neighbours[1][1] if neighbours[1] else ""
+        found.append(
+            Quantity(written, phrase, number.start, tuple(values), _step(written, values), unit, bare, label, beside)
+        )
     return found[::-1]
 
 

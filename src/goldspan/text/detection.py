@@ -22,7 +22,8 @@ def detect_language(text: str) -> str | None:
     """The language's code, or None for a text that is too short or too mixed to tell. Names do not count."""
     found = _WORD.findall(text[:_SAMPLE])
     # Plain English is spared the library, whose model takes over half a second to load.
-    if sum(word.lower() in _ENGLISH for word in found) >= max(1, len(found) / 10):
+    uncapitalised = [word.lower() for word in found[:1]] + found[1:]
+    if sum(word in _ENGLISH for word in uncapitalised) >= max(1, len(found) / 8):
         return "en"
     if sum(not word[0].isupper() for word in found) < (_FEWEST_WORDS if text.isascii() else _FEWEST_WORDS / 2):
         return None

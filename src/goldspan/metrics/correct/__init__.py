@@ -25,7 +25,7 @@ _FULL_STOP = re.compile(r"(?<![A-Z])[.!。！।]\W*$")
 # An answer that only quotes its context is held by words against a sentence of up to this many terms.
 _LONGEST_FOR_QUOTES = 12
 # A reference of more sentences than this has no one main sentence, and this share of it will do instead.
-_FOCUSED, _ENOUGH = 3, 0.5
+_FOCUSED, _ENOUGH = 3, 0.65
 
 reference_of = lru_cache(maxsize=4096)(assertions)
 
@@ -60,7 +60,7 @@ def grade(case: Case, expected: Sequence[str]) -> Grade:
     references = [reference for reference in references if reference.text]
     whole = [claim.text for claim in references[0].claims] if references else []
     if case.answer.refuses or not case.answer.text:
-        return Grade(False, 0, whole)
+        return Grade(case.answer.refuses and any(reference.declines for reference in references), 0, whole)
     if is_error_message(case.answer.text) and not any(is_error_message(text) for text in expected):
         return Grade(False, 0, whole, fault="The answer is an error message.")
     language = case.language(case.answer.text)
@@ -104,7 +104,9 @@ def _against(reference: Assertions, answer: Answer, case: Case) -> Grade:
         check_fact(fact, answer, gold, None if quoting and _quoted(fact, case.context) else case.model)
         for fact in facts
     ]
-    return _against_facts(checked, gold, answer, case)
+    found = _against_facts(checked, gold, answer, case)
+    # The main point of "I do not know when. It is in Paris." is that the time is not known.
+    return found._replace(correct=case.answer.declines and not found.contradicted) if reference.declines else found
 
 
 def _quoted(fact: Passage, context: Sequence[str]) -> bool:
@@ -150,7 +152,7 @@ def _share_of_list(gold: Statement, answer: Answer, otherwise: float) -> float:
 
 def _against_facts(facts: list[Fact], gold: Statement, answer: Answer, case: Case) -> Grade:
     given, _, asked = answer
-    weights = [len(fact.passage.keys - asked.keys or fact.passage.keys) for fact in facts]
+    weights = [len(fact.passage.keys) for fact in facts]
     completeness = sum(fact.credit * weight for fact, weight in zip(facts, weights, strict=True)) / sum(weights)
     contradicted = [fact.passage.text for fact in facts if fact.contradicted]
     missing = [fact.passage.text for fact in facts if not (fact.stated or fact.contradicted)]
@@ -162,7 +164,10 @@ def _against_facts(facts: list[Fact], gold: Statement, answer: Answer, case: Cas
         return Grade(False, completeness, missing, contradicted)
     if len(facts) == 1 and not main.stated and guesses(case.answer, given, gold, asked):
         return Grade(False, 0, missing, fault="The answer is a list of guesses.")
-    right = (wanted is not None and wanted == said) or _gives_point(main, answer)
+    # Two long texts can share a "yes" and nothing else.
+    agrees = wanted is not None and wanted == said
+    at_length = min(len(facts), len(case.answer.claims)) >= _FOCUSED
+    right = (agrees and not (at_length and completeness < _ENOUGH / 1.5)) or _gives_point(main, answer)
     if not right and wanted is not None and main.entailment is None:
         right = says_yes(given, asked) == wanted
     if not right and len(facts) > _FOCUSED and not (asked.asks_amount and main.lacking):

@@ -1,21 +1,25 @@
 """Which sentences of a reference an answer states, leaves out or contradicts."""
 
 import re
+from collections.abc import Iterator
 from math import exp
 from typing import NamedTuple
 
 from goldspan.metrics import conflicts
 from goldspan.metrics.correct.statement import Question, Statement
 from goldspan.metrics.inference import infer, read
-from goldspan.metrics.invented import other_symbol
+from goldspan.metrics.invented import invented_names, other_symbol
 from goldspan.metrics.passage import Passage
 from goldspan.metrics.quantities import Quantity
 from goldspan.metrics.source import NARROW, Source, quotes
 from goldspan.models.entailment import Entailment
+from goldspan.models.verdicts import Verdict
 
 _VAGUE = re.compile(r"one|first|second|third|两")
 # Log-odds. A contradiction needs more where the two sentences share few words, and so may be about different things.
 _CLOSE_CONTRADICTION, _FAR_CONTRADICTION = 2.0, 4.5
+# Characters. In longer texts many sentences are alike in their words, and still about different things.
+_BRIEF = 500
 # The most that shared words earn a fact which the model does not find stated.
 _WORDS_ALONE = 0.9
 
@@ -58,6 +62,7 @@ def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entai
     changed = (rivalled and closeness >= 0.6) or conflicts.swapped(fact, nearest)
     if changed or (closeness >= 0.5 and other_symbol(fact, given)):
         return Fact(fact, 0, stated=False, contradicted=True)
+    brief = max(len(given.text), len(reference.text)) < _BRIEF
     shared = len(fact.keys & given.keys) / len(fact.keys) if fact.keys else 0
     renamed = conflicts.renamed(fact, nearest, given)
     if not model:
@@ -67,16 +72,23 @@ def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entai
         return Fact(fact, shared / (1 + bool(lacking)), stated, False, None, amounts, lacking)
 
     entailment, contradiction = infer(fact, source, model, wide=False)
-    if -6.5 < entailment < 0 and contradiction < 0 and places and _leans_on_question(fact, given, asked):
-        entailment = max(entailment, read(fact, source, places, model, lead=asked.text[-300:]).entailment)
-    if entailment < 0 and (renamed or (rivalled and contradiction > 0)):
-        return Fact(fact, 0, stated=False, contradicted=True)
-    if contradiction > (_CLOSE_CONTRADICTION if closeness >= 0.5 else _FAR_CONTRADICTION) and _mutual(
-        fact, answer, places, model
+    if (
+        -6.5 < entailment < 0
+        and contradiction < 0
+        and len(given.text) < _BRIEF
+        and _leans_on_question(fact, given, asked)
     ):
+        entailment = max(entailment, read(fact, source, places, model, lead=asked.text[-300:]).entailment)
+    if -4 < entailment < 0 and contradiction < 0 and brief and not lacking and _implied_by(fact, answer, places, model):
+        entailment = 2.0
+    if entailment < 0 and (renamed or (rivalled and contradiction > 0 and (brief or closeness >= 0.4))):
+        return Fact(fact, 0, stated=False, contradicted=True)
+    least = _CLOSE_CONTRADICTION if closeness >= (0.5 if brief else 0.85) else _FAR_CONTRADICTION
+    if contradiction > least and (brief or closeness >= 0.6) and _mutual(fact, answer, places, model):
         return Fact(fact, 0, stated=False, contradicted=True)
     # What the model does not find stated may still be stated in part, and its words tell how far.
-    credit = 1 if entailment > 2 else 1 - (1 - min(shared, _WORDS_ALONE)) / (1 + exp(entailment))
+    by_words = min(shared**0.75, _WORDS_ALONE) / (1 + bool(lacking)) ** 0.5
+    credit = 1 if entailment > 2.5 else 1 - (1 - by_words) / (1 + exp(entailment - 1.5))
     return Fact(fact, credit, entailment > 0, False, entailment, amounts, lacking)
 
 
@@ -85,9 +97,22 @@ def _leans_on_question(fact: Passage, given: Statement, asked: Question) -> bool
     return not asked.keys.isdisjoint(fact.keys - given.keys)
 
 
+def _implied_by(fact: Passage, answer: Answer, places: list[int], model: Entailment) -> bool:
+    """Whether the fact entails a sentence of the answer that is as full, which makes the two a rewording."""
+    if invented_names(fact, Passage(f"{answer.asked.text}\n{answer.given.text}", fact.language)):
+        return False
+    sentences = [answer.source.sentences[place] for place in places[:2]]
+    full = [sentence for sentence in sentences if len(sentence.terms) >= 0.8 * len(fact.terms)]
+    return any(verdict.entailment > 2 for verdict in _backwards(fact, full, model))
+
+
+def _backwards(fact: Passage, sentences: list[Passage], model: Entailment) -> Iterator[Verdict]:
+    """What the fact says of each of the answer's sentences."""
+    source = Source([fact.text], fact.language)
+    return (read(sentence, source, list(range(len(source.sentences))), model) for sentence in sentences)
+
+
 def _mutual(fact: Passage, answer: Answer, places: list[int], model: Entailment) -> bool:
     """Whether the fact also contradicts one of the answer's sentences. An omission does not, and can look the same."""
-    source = Source([fact.text], fact.language)
-    whole = list(range(len(source.sentences)))
-    sentences = (answer.source.sentences[place] for place in places[:3])
-    return any(read(sentence, source, whole, model).contradiction > 1 for sentence in sentences)
+    sentences = [answer.source.sentences[place] for place in places[:3]]
+    return any(verdict.contradiction > 1 for verdict in _backwards(fact, sentences, model))

@@ -28,6 +28,9 @@ _MERE_NAME = 2
 _SHORT = 10
 # Log-odds of contradiction, and of entailment, past which a claim is unsupported whatever the weights say.
 _REFUTED, _STITCHED, _UNFOUNDED = 3.0, -5.0, -7.0
+# The weights are fitted on English, and the multilingual model is the more lenient. So there its own verdict stands,
+# with a margin in an answer of several claims.
+_OTHER_LANGUAGES = (0.0, -2.0)
 # Log-odds of entailment that clear an altered copy. The model is easily satisfied about a name that it has not seen.
 _SURE, _SURE_OF_NAME, _NOT_IN_PLACE = 0.5, 4.0, -2.0
 
@@ -68,10 +71,12 @@ def findings(
             spoken = language(answer.text)
             source, asked = Source(context, language(context[0]) if context else spoken), Source([question], spoken)
         for text in pieces(claim.text):
-            yield claim, _finding(passage(text, spoken), claim, source, asked, model)
+            yield claim, _finding(passage(text, spoken), claim, source, asked, model, len(answer.claims) > 1)
 
 
-def _finding(stated: Passage, claim: Claim, source: Source, asked: Source, model: Entailment | None) -> Finding:
+def _finding(
+    stated: Passage, claim: Claim, source: Source, asked: Source, model: Entailment | None, several: bool
+) -> Finding:
     context, alike = source.whole, stated.language == source.language
     if not stated.words or quotes(stated.folded, context.folded):
         return False
@@ -96,6 +101,8 @@ def _finding(stated: Passage, claim: Claim, source: Source, asked: Source, model
         verdict = infer(stated, source, model, wide=True)
         # A claim that is made of the context's own words gives the weights nothing else to go on.
         least = _STITCHED if familiar and len(terms) <= _SHORT else _UNFOUNDED
+        if not stated.language == source.language == "en":
+            least = _OTHER_LANGUAGES[several]
         doubted = altered and verdict.entailment < (_SURE_OF_NAME if names else _SURE)
         doubted |= bool(numbers) and verdict.entailment < 0 and not _names_product(stated, numbers)
         if doubted or (familiar and _stitched(stated, source, places, model)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from goldspan.metrics.framing import own_terms
 from goldspan.metrics.passage import Passage
+from goldspan.metrics.source import WIDE
 from goldspan.models.verdicts import Verdict
 
 _SURE = 2.0
@@ -14,13 +15,12 @@ _TYPICAL_SHARE = 0.3
 
 
 class Features(NamedTuple):
-    """`doubt` and `contradiction` are the model's log-odds against the claim, and 0 with no model.
+    """`doubt` is the model's log-odds against the claim, and 0 with no model.
 
     The other features fade as the model grows sure of the claim, so that new words never overrule a rewording.
     """
 
     doubt: float
-    contradiction: float
     new_terms: float
     new_words: float
     new_names: float
@@ -38,11 +38,9 @@ def features(claim: Passage, context: Passage, verdict: Verdict | None, *, names
         words = len(claim.word_set - context.word_set) / len(claim.word_set)
     first_person = claim.language == "en" and "i" in claim.word_set and "i" not in context.word_set
     # Of a long context the model reads only a part, so its doubt says less.
-    size = log(min(max(len(context.text), 300), 3000) / 1000)
+    size = log(min(max(len(context.text), 300), WIDE) / 1000)
     by_words = (terms, words, log1p(names), float(first_person), float(item), size)
     if not verdict:
-        return Features(0, 0, *by_words)
+        return Features(0, *by_words)
     unsure = 1 / (1 + exp(verdict.entailment - _SURE))
-    return Features(
-        -min(verdict.entailment, _MOST_SURE), max(verdict.contradiction, 0), *(unsure * x for x in by_words)
-    )
+    return Features(-min(verdict.entailment, _MOST_SURE), *(unsure * value for value in by_words))
