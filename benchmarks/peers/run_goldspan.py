@@ -52,6 +52,7 @@ goldspan.evaluate(
     scorers=[*headline, *(adapt(*s) for s in w.SCORERS.items())],
     store=args.out / "store",
     concurrency=args.concurrency,
+    settings={"score.entailment": "off"},
     push=False,
 )
 db = goldspan.connect(store=args.out / "store")

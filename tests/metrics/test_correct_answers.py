@@ -1,9 +1,9 @@
 import json
 
 import pytest
+from support.scoring import is_correct, score_all
 
 from goldspan.metrics import abstains
-from goldspan.metrics.correct import is_correct
 
 CASES = [
     ("Who found X-rays?", "Wilhelm Conrad Röntgen", ["It was Wilhelm Rontgen, in 1895.", "Röntgen"], ["Wilhelm Wien"]),
@@ -34,12 +34,12 @@ CASES = [
 
 @pytest.mark.parametrize(("question", "expected", "right", "wrong"), CASES, ids=[case[1] for case in CASES])
 def test_answers_are_judged_by_what_they_state(question, expected, right, wrong):
-    assert [answer for answer in right + wrong if is_correct(answer, [expected], question, "en")] == right
+    assert [answer for answer in right + wrong if is_correct(answer, expected, question)] == right
 
 
 def test_other_languages_use_their_own_stems_and_numbers():
-    assert is_correct("Es gab fünf alte Häuser.", ["5 Haus"], "Was gab es?", "de")
-    assert not is_correct("Es ist nicht Berlin.", ["Berlin"], "Welche Stadt?", "de")
+    assert is_correct("Es gab fünf alte Häuser.", ["5 Haus"], "Was gab es?")
+    assert not is_correct("Es ist nicht Berlin.", ["Berlin"], "Welche Stadt?")
 
 
 @pytest.mark.parametrize(
@@ -77,5 +77,6 @@ def test_answers_do_not_abstain(answer):
 def test_agreement_with_people_on_wordy_answers(data):
     with (data / "judged/correct_evouna_nq.jsonl").open(encoding="utf-8") as lines:
         rows = [row for row in map(json.loads, lines) if row["system"] != "fid"]
-    agreed = sum(is_correct(row["answer"], row["expected"], row["question"], "en") == row["correct"] for row in rows)
-    assert agreed / len(rows) >= 0.90
+    items = [({"input": row["question"], "expected": row["expected"]}, {"answer": row["answer"]}) for row in rows]
+    _, scores = score_all(items, use=["correct"], entailment="off")
+    assert sum(score.value == row["correct"] for score, row in zip(scores, rows, strict=True)) / len(rows) >= 0.90

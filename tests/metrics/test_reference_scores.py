@@ -80,7 +80,7 @@ def test_receipts_respelled_score_one_and_a_planted_value_is_hallucinated(data):
         if not written.isdigit():
             fields["date"] = parser.parse(written, dayfirst=not written[:4].isdigit(), fuzzy=True).strftime("%B %d, %Y")
         if total := gold.expected["total"].lstrip("RM$ "):
-            fields["total"] = f"€ {total}"
+            fields["total"] = f"{total} {'USD' if '$' in gold.expected['total'] else 'MYR'}"
         respelled.append((gold, {"answer": fields}))
     summary, _ = score_all(respelled)
     assert (summary.scores["f1"].mean, summary.scores["hallucination_rate"].mean) == (1, 0)

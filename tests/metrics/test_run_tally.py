@@ -51,9 +51,10 @@ def test_only_what_the_pipeline_produces_is_owed():
     assert score_all([(GOLD, None)])[0].scores["f1"].mean == 0
 
 
-def test_leaving_a_part_out_does_not_shrink_the_denominator():
+def test_a_missing_answer_scores_zero_and_retrieval_that_was_not_seen_is_left_out_with_a_note():
     summary, _ = score_all([(GOLD, {"answer": "Paris"}), (GOLD, {"retrieved": [HIT]})])
-    assert (summary.scores["f1"].mean, summary.scores["top1"].mean) == (0.5, 0.5)
+    assert (summary.scores["f1"].mean, summary.scores["top1"].mean, summary.scores["top1"].n) == (0.5, 1, 1)
+    assert "No retrieval was seen for 1 of 2 items" in summary.notes[0]
 
 
 def test_repeats_are_averaged_for_each_gold_and_tags_break_the_means_down():

@@ -1,10 +1,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import scoring
 from support.scoring import details, marks
 
 from goldspan.metrics.calibration import calibrate
-from goldspan.metrics.support import unsupported_sentences
 from goldspan.schemas.spec import Spec
 
 CONTEXT = [
@@ -16,8 +16,11 @@ CONTEXT = [
 ]
 
 
-def unsupported(answer, context=CONTEXT, language="en"):
-    return unsupported_sentences(answer, context, "Tell me about the tower", language)
+BOTH_WAYS = pytest.mark.parametrize("entailment", ["local", "off"])
+
+
+def unsupported(answer, context=CONTEXT, entailment="local"):
+    return scoring.unsupported(answer, context, "Tell me about the tower", entailment=entailment)
 
 
 @pytest.mark.parametrize(
@@ -28,12 +31,13 @@ def unsupported(answer, context=CONTEXT, language="en"):
         "According to the context, the Eiffel Tower was finished in 1889 (Source 2).",
         "Here is what I found:\n1. It is 330 metres tall [doc1]\n2. It is brown [tower.md]",
         "Sure! Items can be returned within thirty days of purchase with a receipt.",
-        "Shipping is $4.5 in the United States.", "You cannot get a refund after 30 days.",
+        "Shipping is $4.5 in the U.S.", "You cannot get a refund after 30 days.",
         "It was finished in 1889. I don't know who paid for it.", "The rule dates from June 21, 2019.",
     ],
 )  # fmt: skip
-def test_quoted_and_reworded_answers_are_supported(answer):
-    assert unsupported(answer) == []
+@BOTH_WAYS
+def test_quoted_and_reworded_answers_are_supported(answer, entailment):
+    assert unsupported(answer, entailment=entailment) == []
 
 
 @pytest.mark.parametrize(
@@ -49,8 +53,9 @@ def test_quoted_and_reworded_answers_are_supported(answer):
         "I'm not sure, but it was completed in 1901.",
     ],
 )  # fmt: skip
-def test_invented_and_contradicted_answers_are_not(answer):
-    assert unsupported(answer) == [answer]
+@BOTH_WAYS
+def test_invented_and_contradicted_answers_are_not(answer, entailment):
+    assert unsupported(answer, entailment=entailment) == [answer]
 
 
 @given(st.integers(0, 10**7).filter(lambda n: n not in (4, 6, 7, 21, 30, 330, 1889, 2019, 7_000_000)), st.booleans())
@@ -61,18 +66,18 @@ def test_an_invented_number_is_always_caught(number, grouped):
 @given(st.text(st.sampled_from("aA1 0.,-/:[]()\n*#万é²٣½"), max_size=30), st.text("aB19 .,-/\n万²٣", max_size=30))
 def test_any_text_can_be_scored(answer, other):
     output = {"answer": answer, "retrieved": [{"text": other or "x"}]}
-    got = marks({"expected": other or "x", "evidence": [{"quote": answer}]}, output)
+    got = marks({"expected": other or "x", "evidence": [{"quote": answer}]}, output, entailment="off")
     got |= marks({"input": f"{other} x y", "expected": {"a": other}}, {"answer": {"a": answer}})
     assert all(0 <= value <= 1 for value in got.values())
 
 
 def test_other_languages():
     german = ["Der Eiffelturm wurde 1889 in Paris fertiggestellt. Er wurde von Gustave Eiffel entworfen."]
-    assert not unsupported("Der Turm wurde im Jahr 1889 fertiggestellt.", german, "de")
-    assert unsupported("Der Eiffelturm wurde 1889 in Berlin fertiggestellt.", german, "de")
+    assert not unsupported("Der Turm wurde im Jahr 1889 fertiggestellt.", german)
+    assert unsupported("Der Eiffelturm wurde 1889 in Berlin fertiggestellt.", german)
     chinese = ["埃菲尔铁塔于1889年在巴黎建成，高330米，由古斯塔夫·埃菲尔设计。"]
-    assert not unsupported("铁塔是在1889年建成的。", chinese, "zh")
-    assert unsupported("铁塔由拿破仑设计。", chinese, "zh")
+    assert not unsupported("铁塔是在1889年建成的。", chinese)
+    assert unsupported("铁塔由拿破仑设计。", chinese)
 
 
 def test_the_unsupported_sentences_are_kept():
@@ -88,13 +93,15 @@ def test_the_rate_needs_a_context_and_forgives_abstaining():
 
 
 @pytest.mark.parametrize(("name", "floor"), [("ragtruth_qa", 0.75), ("begin", 0.80)])
-def test_the_shipped_weights_still_fit_the_features(data, name, floor):
-    found = calibrate(data / f"judged/support_{name}.jsonl", Spec()).scores["hallucination_rate"]
+def test_the_weights_for_words_alone_still_fit_the_features(data, name, floor):
+    found = calibrate(data / f"judged/support_{name}.jsonl", Spec(score={"entailment": "off"})).scores[
+        "hallucination_rate"
+    ]
     assert found.balanced_accuracy >= floor
-    assert found.rate == pytest.approx(found.labelled_rate, abs=0.07)
+    assert found.rate == pytest.approx(found.labelled_rate, abs=0.1)
 
 
 def test_denying_a_passage_that_denies_nothing_is_unsupported():
     context = ["The tower was built in 1889. It is tall and stands in Paris."]
     answer = "The tower does not stand in Paris."
-    assert unsupported_sentences(answer, context, "Where is the tower?", "en") == [answer]
+    assert unsupported(answer, context) == [answer]

@@ -38,7 +38,7 @@ def run_with_room_for(size):
 @pytest.mark.parametrize("size", [100, 500, 20_000])
 def test_a_disk_too_full_for_a_new_store_is_called_full(size):
     done = run_with_room_for(size)
-    assert done.returncode == 2 and "the disk is full" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 3 and "disk is full" in done.stderr and "Traceback" not in done.stderr
     assert not list(Path().rglob("*.tmp*"))
     assert evaluate(right).exit_code == 0
 
@@ -46,4 +46,4 @@ def test_a_disk_too_full_for_a_new_store_is_called_full(size):
 def test_a_disk_too_full_for_a_runs_record_is_called_full():
     evaluate(right)
     done = run_with_room_for(8000)
-    assert done.returncode == 2 and "the disk is full" in done.stderr and "No such file" not in done.stderr
+    assert done.returncode == 3 and "disk is full" in done.stderr and "No such file" not in done.stderr

@@ -16,11 +16,13 @@ def pair(gold, output, number=0):
     return gold, Result(gold.id, output=output if isinstance(output, Output) else Output(**output))
 
 
-def score_all(items, *, use=None, k=None, lost=(), corpus=(), **spec):
+def score_all(items, *, use=None, k=None, lost=(), corpus=(), entailment="local", **spec):
     """The summary, and every score that would be stored."""
     pairs = [pair(gold, output, number) for number, (gold, output) in enumerate(items)]
     golds = list({gold.id: gold for gold, _ in pairs}.values())
-    scoring = Scoring(Spec(score={"k": k}, **spec), use, frozenset(lost), docs=doc_names(golds, corpus))
+    scoring = Scoring(
+        Spec(score={"k": k, "entailment": entailment}, **spec), use, frozenset(lost), docs=doc_names(golds, corpus)
+    )
     tally, scored, summary = Tally(scoring, golds), scoring.score(pairs), Summary()
     tally.add(pairs, scored)
     scores = [score for item in scored for score in item.scores] + tally.owed()
@@ -34,3 +36,16 @@ def marks(gold, output, **options):
 
 def details(gold, output, name, **options):
     return next(score.details for score in score_all([(gold, output)], **options)[1] if score.name == name)
+
+
+def is_correct(answer, expected, question="What is it?", **options):
+    return bool(
+        marks({"input": question, "expected": expected}, {"answer": answer}, use=["correct"], **options)["correct"]
+    )
+
+
+def unsupported(answer, context, question="Tell me about it", **options):
+    output = {"answer": answer, "retrieved": context}
+    return details({"input": question}, output, "hallucination_rate", use=["hallucination_rate"], **options)[
+        "unsupported"
+    ]

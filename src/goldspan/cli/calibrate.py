@@ -29,7 +29,9 @@ def calibrate(
 ) -> None:
     """Measure how well `correct` and `hallucination_rate`, as the spec configures them, agree with your own labels."""
     chosen = load_spec(spec, sets or ())
-    cache = Store.locate(store, chosen.root).create().cache
+    place = Store.locate(store, chosen.root)
+    # Only verdicts that were paid for are worth making a store for.
+    cache = place.create().cache if chosen.score.judge or place.exists else None
     found = calibration.calibrate(labels, chosen, by=by, cache=cache)
     if as_json:
         emit(found)

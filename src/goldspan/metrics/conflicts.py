@@ -7,7 +7,7 @@ from goldspan.metrics.invented import invented_names
 from goldspan.metrics.lexicon import grouped_stems
 from goldspan.metrics.numbers import NUMBER_WORDS
 from goldspan.metrics.passage import NEGATIONS, Passage
-from goldspan.metrics.quantities import Quantities, Quantity
+from goldspan.metrics.quantities import Quantities, Quantity, units
 from goldspan.text import fold, unaccent, words
 
 _JOINS = frozenset({"and", "or", "und", "oder", "et", "ou", "y", "o", "e", "en", "и"})
@@ -61,6 +61,7 @@ def opposed(claim: Passage, other: Passage) -> bool:
     stem, contrasts, related = claim.stem, grouped_stems("contrasts"), grouped_stems("related")
     return any(
         stem[theirs] in contrasts.get(stem[ours], ()) and stem[theirs] not in (stem[ours], *related.get(stem[ours], ()))
+        and units().get(ours, ours) != units().get(theirs)
         for gone, put in replacements(claim, other)
         for ours in gone
         for theirs in put

@@ -88,7 +88,7 @@ def _finding(
     if not terms or (claim.heading and not numbers):
         return False
     places = source.covering(stated, NARROW)
-    if not places:
+    if not places or len(terms) <= min(len(names), _MERE_NAME):
         return True
     nearest = source.sentences[places[0]]
     if conflicts.swapped(stated, nearest):
