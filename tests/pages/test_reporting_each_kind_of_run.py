@@ -133,4 +133,4 @@ def test_a_changed_gold_is_flagged_beside_its_base():
     assert "has changed since the base run" in page.item("delivery", ".note")[0]
     assert "does not have this gold" in page.item("owner", ".note")[0]
     assert page.item("returns", ".note") == []
-    assert "Grey ones measured other golds" in page.text
+    assert "Grey ones had other golds" in page.text

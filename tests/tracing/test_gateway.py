@@ -138,9 +138,11 @@ def test_a_caller_that_leaves_and_an_upstream_that_fails_give_failed_spans(dripp
 def test_a_failure_to_record_does_not_fail_the_call(dripping):
     folder = dripping.store / "segments"
     aside = folder.rename(dripping.store / "aside")
+    folder.touch()
     try:
         whole(dripping), whole(dripping)
     finally:
+        folder.unlink()
         aside.rename(folder)
 
 

@@ -33,6 +33,7 @@ os.environ.update(LANGFUSE_PUBLIC_KEY="pk", LANGFUSE_SECRET_KEY="sk", LANGFUSE_B
 import goldspan, langfuse, mlflow, opik
 from langfuse.openai import OpenAI
 from opentelemetry import trace
+from goldspan.schemas.secrets import redact_spans
 from support.traces import traced
 
 class Client:
@@ -84,7 +85,7 @@ for vendor, (as_agent, as_retrieval, as_llm, set_usage) in VENDORS.items():
             return "".join(generate(question))
 
     item = traced(agent)
-    found[vendor] = {"tree": item.tree, "spans": {n: dataclasses.asdict(s) for n, s in item.named.items()}}
+    found[vendor] = {"tree": item.tree, "spans": {s.name: dataclasses.asdict(s) for s in redact_spans(item.spans)}}
     as_agent(lambda text: text)(f"outside-{vendor}")
 
 ask = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "question"}]}

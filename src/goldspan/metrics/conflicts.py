@@ -60,7 +60,8 @@ def opposed(claim: Passage, other: Passage) -> bool:
     """Whether a near copy has a word in the place of one that excludes it, such as another colour or an opposite."""
     stem, contrasts, related = claim.stem, grouped_stems("contrasts"), grouped_stems("related")
     return any(
-        stem[theirs] in contrasts.get(stem[ours], ()) and stem[theirs] not in (stem[ours], *related.get(stem[ours], ()))
+        stem[theirs] in contrasts.get(stem[ours], ())
+        and stem[theirs] not in (stem[ours], *related.get(stem[ours], ()))
         and units().get(ours, ours) != units().get(theirs)
         for gone, put in replacements(claim, other)
         for ours in gone

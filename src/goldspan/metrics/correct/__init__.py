@@ -115,6 +115,8 @@ def _quoted(fact: Passage, context: Sequence[str]) -> bool:
 
 def _is_prose(gold: Statement) -> bool:
     """Whether one sentence says enough to be reworded, unlike a name, a number or a short phrase."""
+    if len(items := _items(gold)) > 2 and all(len(item.words) <= 2 for item in items):
+        return False
     if _FULL_STOP.search(gold.text) and len(gold.terms) >= 2 and len(gold.words) >= 3 and not gold.text.istitle():
         return True
     common = [word for word in gold.text.split() if word.islower() and gold.stem[word.strip(".,")]]

@@ -93,7 +93,7 @@ def _finding(
     nearest = source.sentences[places[0]]
     if conflicts.swapped(stated, nearest):
         return True
-    if len(terms) <= _MERE_NAME and not numbers and _only_names(stated, terms, nearest):
+    if len(stated.term_set) <= _MERE_NAME and len(stated.words) <= 4 and not numbers and _only_names(stated, nearest):
         return False
     altered = alike and _altered(stated, nearest)
     familiar = terms <= context.term_set
@@ -149,9 +149,9 @@ def _names_product(stated: Passage, numbers: list[Quantity]) -> bool:
     return all(re.search(rf"\w [A-Z]\w+ {re.escape(number.written)}\b", stated.text) for number in numbers)
 
 
-def _only_names(stated: Passage, terms: set[str], nearest: Passage) -> bool:
+def _only_names(stated: Passage, nearest: Passage) -> bool:
     """Whether a short claim only picks something out of one sentence, with no negation on either side."""
-    unnamed = {term for term in terms if term not in nearest.term_set and not term[0].isdigit()}
+    unnamed = {term for term in stated.terms if term not in nearest.term_set and not term[0].isdigit()}
     spelled = {stated.stem[word] for quantity in stated.quantities for word in Passage(quantity.phrase, "en").words}
     return (
         unnamed <= spelled and NEGATIONS.isdisjoint(stated.word_set | nearest.word_set) and "i" not in stated.word_set

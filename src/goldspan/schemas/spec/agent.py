@@ -14,7 +14,7 @@ class Retrieval(Section):
     )
     top_k: int = Field(4, ge=1, description="Chunks retrieved for each question.")
     chunk_chars: int = Field(1000, ge=50, description="The greatest length of a chunk, in characters.")
-    language: str = Field("en", description="Stemming and stop words, here and in the scores.")
+    language: str = Field("en", description="Stemming and stop words. Any but `en` also fixes the scores' language.")
     embedder: str = Field(
         "local", description="`local` (all-MiniLM-L6-v2), a folder with an ONNX model, or `openai:MODEL`."
     )
