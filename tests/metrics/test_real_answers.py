@@ -11,10 +11,10 @@ REFERENCE = (
 FILLER = [
     "The library opened in 1931 and was rebuilt after a flood. Its reading room seats ninety people. Readers may bring "
     "water, but no food. The archive on the top floor holds parish maps, which are shown on request.",
-    "The swimming pool is heated from May to September. Children under eight must be with an adult. Lockers take a coin, "
-    "which is returned. Lessons are booked at the front desk, and the sauna is closed on Mondays for cleaning.",
-    "The community garden has forty plots. Tools are kept in the green shed. Compost is delivered each spring by a local "
-    "farm, and gardeners share the water bill. The waiting list is managed by the residents' committee.",
+    "The swimming pool is heated from May to September. Children under eight must be with an adult. Lockers take a "
+    "coin, which is returned. Lessons are booked at the front desk, and the sauna is closed on Mondays for cleaning.",
+    "The community garden has forty plots. Tools are kept in the green shed. Compost is delivered each spring by a "
+    "local farm, and gardeners share the water bill. The waiting list is managed by the residents' committee.",
 ]
 CONTEXT = [*FILLER[:2], f"{REFERENCE} Bicycles stand by the gate.", FILLER[2]]
 SCORES = ["correct", "completeness", "hallucination_rate"]
@@ -29,10 +29,10 @@ def score(answer, expected=REFERENCE, question=QUESTION, context=CONTEXT, **opti
 @pytest.mark.parametrize(
     "answer",
     [
-        "As a visitor you can leave your car for a maximum of three hours. Permits come from the caretaker, while fines "
-        "are paid to the council. You can't bring a trailer into the car park.",
-        "Great question! 🚗\n\n### Parking\n- Visitors may park for **up to 3 hours** [1].\n- The caretaker issues permits "
-        "[parking.pdf#page=2].\n- The council collects fines.\n- Trailers are not allowed in the car park (Source: "
+        "As a visitor you can leave your car for a maximum of three hours. Permits come from the caretaker, while "
+        "fines are paid to the council. You can't bring a trailer into the car park.",
+        "Great question! 🚗\n\n### Parking\n- Visitors may park for **up to 3 hours** [1].\n- The caretaker issues "
+        "permits [parking.pdf#page=2].\n- The council collects fines.\n- Trailers are not allowed in the car park (Source: "
         "parking.pdf).\n\nLet me know if you need anything else!\n\nSources:\n1. parking.pdf",
         f"<think>Most places allow 2 hours, and Denton Ltd runs them.</think>\n{REFERENCE}",
         f"It could be 8 hours. Let me check.\n</think>\n{REFERENCE}",

@@ -8,7 +8,7 @@ from support.pipelines import evaluate, golds, right, sql
 
 from goldspan.schemas.errors import RunStopped
 
-JUDGED = {"score.judge": "openai:gpt-4o-mini", "score.use": ["correct"], "run.concurrency": 1}
+JUDGED = {"score.judge": "openai:gpt-4o-mini", "score.use": ["correct"]}
 
 
 @pytest.fixture

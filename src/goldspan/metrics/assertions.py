@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from goldspan.metrics.fields import as_fields
 from goldspan.metrics.phrases import read_sentence, refuses
 from goldspan.schemas.records import Fields
 from goldspan.text import sentence_spans
@@ -11,7 +12,10 @@ from goldspan.text.markup import blank_citations, plain, without_reasoning
 
 _RULE = re.compile(r"[\s|:-]*-{2}[\s|:-]*")
 _ITEM = re.compile(r"[-*+•] |\d{1,3}[.)] ")
-_TITLE = re.compile(r"#{1,6} |\*\*[^*.\n]{1,80}\*\*:?$")
+_TITLE = re.compile(r"#{1,6} |(?:[-*+] |\d{1,3}[.)] )?\*\*(?:[^*.\n]{1,80}|(?:[^*.\s]+ ){0,3}[^*.\s]+\.)\*\*:?$")
+_SIGNATURE = re.compile(
+    r"(?im)^((?:(?:kind|best|warm) )?(?:regards|wishes)|sincerely|cheers|best|thanks),\n.{1,60}\s*\Z"
+)
 _MEANINGFUL = re.compile(r"[^\W_]|[%$€£&@+]")
 _DIGIT = re.compile(r"\d")
 _SOURCE = r"(?:passage|source|document|chunk|context|excerpt|snippet)s?"
@@ -55,7 +59,7 @@ class Assertions(NamedTuple):
 
 def assertions(written: str) -> Assertions:
     """The claims of an answer or of a reference, in order."""
-    sentences = list(plain_sentences(without_reasoning(written)))
+    sentences = list(plain_sentences(_SIGNATURE.sub("", _unwrapped(without_reasoning(written)))))
     # "..." is a broken answer, and no decision to decline.
     if not written.strip() or (sentences and refuses([sentence.text for sentence in sentences])):
         return Assertions([], "", refuses=True, declines=True)
@@ -70,6 +74,14 @@ def assertions(written: str) -> Assertions:
         claims = [claim._replace(heading=False) for claim in claims]
     # "Thank You" may be the name of a song.
     return Assertions(claims, "\n".join(claim.text for claim in claims or sentences), declines=declines)
+
+
+def _unwrapped(text: str) -> str:
+    """The answer inside a reply in JSON, such as `{"answer": "Paris", "sources": [1]}`, or else the text."""
+    if '"answer"' in text and text.lstrip().startswith(("{", "```")):
+        answer = as_fields(text).get("answer")
+        return str(answer) if isinstance(answer, str | int | float) else text
+    return text
 
 
 def _unframed(claim: str) -> str:

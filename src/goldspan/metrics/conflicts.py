@@ -11,6 +11,7 @@ from goldspan.metrics.quantities import Quantities, Quantity, units
 from goldspan.text import fold, unaccent, words
 
 _JOINS = frozenset({"and", "or", "und", "oder", "et", "ou", "y", "o", "e", "en", "и"})
+_COPULAS = frozenset({"is", "are", "was", "were", "ist", "sind", "war", "est", "es", "with", "vs", "versus"})
 _NEGATIVE = NEGATIONS | {"without", "none", "nor", "neither", "only", "except", "unless", "rather", "instead", "lack"}
 
 
@@ -49,11 +50,25 @@ def replacements(claim: Passage, other: Passage) -> list[tuple[list[str], list[s
 
 
 def renamed(claim: Passage, other: Passage, whole: Passage) -> bool:
-    """Whether a near copy has another name or month in the place of one that its `whole` text lacks."""
-    edits = replacements(claim, other)
-    lost = set(words(unaccent(fold(" ".join(invented_names(claim, whole)))))) if edits else set()
-    new = set(words(unaccent(fold(" ".join(invented_names(other, claim)))))) if lost else set()
-    return any(not lost.isdisjoint(gone) and not new.isdisjoint(put) for gone, put in edits)
+    """Whether the other sentence has a name or month of its own in the place of one that its `whole` text lacks."""
+    lost = _slots(claim, invented_names(claim, whole))
+    return bool(lost) and not lost.isdisjoint(_slots(other, invented_names(other, claim)))
+
+
+def _slots(text: Passage, names: list[str]) -> set[tuple[str, ...]]:
+    """Where these names stand: the two words before each and the two after, or one if that is capitalised too."""
+    named, found, slots = (
+        set(words(unaccent(fold(" ".join(name for name in names if name[0].isupper()))))),
+        text.words,
+        set(),
+    )
+    for place in (place for place, word in enumerate(found) if word in named):
+        for side, near in (("after", found[max(0, place - 2) : place][::-1]), ("before", found[place + 1 : place + 3])):
+            if near and text.stem[near[0]] and near[0].capitalize() in text.text[1:]:
+                slots.add((side, near[0]))
+            if any(text.stem[word] for word in near):
+                slots.add((side, *near))
+    return slots
 
 
 def opposed(claim: Passage, other: Passage) -> bool:
@@ -80,7 +95,7 @@ def swapped(claim: Passage, other: Passage) -> bool:
         for last in range(1, min(5, len(ours) - first)):
             between = ours[first:-last]
             if theirs == [*ours[-last:], *between, *ours[:first]] and not set(between) <= _JOINS | NUMBER_WORDS:
-                return any(claim.stem[word] for word in between)
+                return not set(between) <= _COPULAS
     return False
 
 

@@ -38,7 +38,7 @@ def read(claim: Passage, source: Source, places: list[int], model: Entailment, l
         stated = Quantities(quantity for place in places for quantity in source.sentences[place].quantities)
         for quantity in claim.quantities:
             if quantity.written[0].isdigit() and (same := stated.find(quantity)) and same.written != quantity.written:
-                both = quantity.phrase != quantity.written and same.phrase != same.written
+                both = quantity.phrase != quantity.written and (same.phrase != same.written or "half" in same.phrase)
                 old, new = (quantity.phrase, same.phrase) if both else (quantity.written, same.written)
                 hypothesis = re.sub(rf"(?i)(?<![\w.,]){re.escape(old)}(?![.,]?\d)", new, hypothesis, count=1)
     english = claim.language == source.language == "en"

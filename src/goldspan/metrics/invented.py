@@ -6,7 +6,7 @@ from goldspan.metrics.framing import framing, own_terms
 from goldspan.metrics.lexicon import common_stems
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS
 from goldspan.metrics.passage import NUMERIC_DATE, SHORT_RANGE, Passage
-from goldspan.metrics.quantities import Quantity, units
+from goldspan.metrics.quantities import CLOCK, Quantity, units
 from goldspan.metrics.source import Source
 from goldspan.text import UNSPACED, fold, unaccent
 
@@ -36,7 +36,7 @@ def invented_numbers(claim: Passage, context: Source) -> list[Quantity]:
     for quantity in claim.quantities:
         written, start = quantity.written, quantity.start
         after = folded[start + len(written) : start + len(written) + 60]
-        if written in _VAGUE and len(claim.words) > 1 and not _counted(after, whole):
+        if quantity.implied or (written in _VAGUE and len(claim.words) > 1 and not _counted(after, whole)):
             continue
         if written in ("00", "万", "亿") or (
             (written.isalpha() or after.startswith(" steps")) and _COUNTS_ITSELF.match(after)
@@ -71,7 +71,7 @@ def _implied(quantity: Quantity, folded: str, context: Passage) -> bool:
         return all(part.lstrip("0") in known or part.lstrip("0") in months for part in date[0].split(date[1]))
     if short := SHORT_RANGE.fullmatch(folded, max(0, quantity.start - 5), quantity.start + len(written)):
         return short[1] + short[2] in known
-    if quantity.label:
+    if quantity.label or quantity.unit == CLOCK:
         return False
     # "3,4,5" is a list, and so may "3 400" be.
     if re.fullmatch(r"\d+(?:,\d+,[\d,]+|(?: \d+)+)", written):

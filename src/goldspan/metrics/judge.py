@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 import os
 import re
 import time
@@ -86,7 +87,7 @@ class Case(NamedTuple):
 class Judge:
     """Verdicts are kept in `cache`, one file each, so that runs and workers can share it. Errors are not kept.
 
-    `before_call` may raise to stop the judging, and `after_call` is given the span of each call as it ends.
+    `allowance` says how many calls may be in flight, or raises `RunStopped`. `after_call` is given each call's span.
     """
 
     def __init__(self, model: str, settings: RunSettings, cache: Path | None) -> None:
@@ -94,7 +95,7 @@ class Judge:
 
         self._model = OpenAIModel(model, setting="score.judge", timeout=settings.timeout)
         self.name = model
-        self.before_call: Callable[[], None] = lambda: None
+        self.allowance: Callable[[], float] = lambda: math.inf
         self.after_call: Callable[[Span], None] = lambda span: None
         self._concurrency, self._cache = settings.parallel_calls, cache and cache / "verdicts"
         self._takes_schema = True
@@ -106,23 +107,30 @@ class Judge:
         keys = [self._key(case) for case in cases]
         measured: dict[str, Measurement] = {}
         spans: dict[str, list[Span]] = {}
-        stops: list[RunStopped] = []
         queue = iter(dict(zip(keys, cases, strict=True)).items())
+        in_flight, ended = 0, asyncio.Condition()
+
+        def may_start() -> bool:
+            return not in_flight or in_flight < self._room()
 
         async def work() -> None:
+            nonlocal in_flight
             for key, case in queue:
                 if kept := self._recall(key, case):
                     measured[key] = kept
-                else:
-                    try:
-                        self.before_call()
-                    except RunStopped as stop:
-                        # The calls in flight are paid for, so they may finish.
-                        stops.append(stop)
-                        return
-                    measured[key], span = await self._ask(key, case)
-                    spans[key] = [span]
-                    self.after_call(span)
+                    continue
+                async with ended:
+                    await ended.wait_for(may_start)
+                    # With none in flight, so that the error names all that was spent.
+                    if not in_flight:
+                        self.allowance()
+                    in_flight += 1
+                measured[key], span = await self._ask(key, case)
+                spans[key] = [span]
+                self.after_call(span)
+                async with ended:
+                    in_flight -= 1
+                    ended.notify_all()
 
         async def work_together() -> None:
             workers = [asyncio.create_task(work()) for _ in range(min(self._concurrency, len(cases)))]
@@ -134,9 +142,13 @@ class Judge:
                     worker.cancel()
 
         wait_for(work_together())
-        if stops:
-            raise stops[0]
         return [measured[key]._replace(spans=spans.pop(key, ())) for key in keys]
+
+    def _room(self) -> float:
+        try:
+            return self.allowance()
+        except RunStopped:
+            return 0
 
     def _key(self, case: Case) -> str:
         asked = [self._model.base_url, self._model.name, _PROMPTS[case.score], case.material()]

@@ -4,9 +4,10 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
+from goldspan.metrics.amounts import find_quantities
 from goldspan.metrics.lazy import lazy
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
-from goldspan.metrics.quantities import Quantity, quantities
+from goldspan.metrics.quantities import Quantity
 from goldspan.text import fold, stems, unaccent, words
 
 DIGIT = re.compile(r"\d")
@@ -98,7 +99,7 @@ class Passage:
     @lazy
     def quantities(self) -> list[Quantity]:
         folded = fold(self.text)
-        return quantities(self.find_numbers(folded), folded)
+        return find_quantities(self.find_numbers(folded), folded)
 
     @lazy
     def numbers(self) -> frozenset[str]:

@@ -1,25 +1,17 @@
 """Numbers with their signs and units, compared by value."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from goldspan.metrics.numbers import Number
-
-_MINUS = re.compile(
-    r"(?:(?:^|[^\W\d] |[(=:,~] ?|^\W)-|(?:minus|negative|moins|menos) )(?:[a-z]{0,3}[$€£¥₹] ?)?$|[$€£¥]-$"
-)
-_BELOW_ZERO = re.compile(r"(?: ?°\w?| degrees(?: \w+)?)? below (?:zero|freezing)")
-_DIGITS = re.compile(r"[\d.,' ]{0,40}\d")
-_NAMES_A_VERSION = re.compile(r"(?:\bv|\b(?:version|release|firmware|section|chapter|clause|article|python|ios) )$")
-_WORD_BEFORE, _WORD_AFTER = re.compile(r"([^\W\d]{1,8})[ :#]{0,2}$"), re.compile(r"[ -]?([^\W\d]{1,4})")
-_RANGE = re.compile(r" ?(?:-|to|and|or|bis|à) ?")
-_LEADS = re.compile(r".*[$€£¥₹₩₽₺%]|usd|eur|gbp|jpy|cny|inr|rs|rm|chf|cad|aud")
 # Kinds that one sign or word can stand for.
-_ALIKE = [{"dollar", "canadian"}, {"dollar", "australian"}, {"pounds", "sterling"}, {"pounds", "mass"}]
+_ALIKE = [
+    *({"dollar", kind} for kind in ("american", "canadian", "australian")),
+    *({"pounds", kind} for kind in ("sterling", "mass")),
+    *({"degrees", kind} for kind in ("celsius", "fahrenheit")),
+]
 _NEAREST = 6
 
 
@@ -33,7 +25,7 @@ class Unit(NamedTuple):
         return self.kind == other.kind or {self.kind, other.kind} in _ALIKE
 
 
-_PERCENT, _METRE = Unit("percent", 1), Unit("length", 1)
+PERCENT, CLOCK = Unit("percent", 1), Unit("clock", 1)
 
 
 class Quantity(NamedTuple):
@@ -53,11 +45,18 @@ class Quantity(NamedTuple):
     label: bool
     beside: tuple[str, str]
 
+    @property
+    def implied(self) -> bool:
+        """Whether it is an article, as in "$5 a month", which may mean one and may mean each."""
+        return self.written in ("a", "an")
+
     def matches(self, other: "Quantity", scale: float = 1) -> bool:
         """Whether the two state the same amount. One with no word such as "million" may be in units of `scale`."""
         if self.label or other.label or not (self.values and other.values):
             return self.written == other.written
         ours, theirs, factor, slack = self.unit, other.unit, 1.0, 1e-9
+        if {ours, theirs} == {CLOCK, None}:
+            return not {value % 12 for value in self.values}.isdisjoint(value % 12 for value in other.values)
         if ours and theirs:
             if not ours.converts_to(theirs):
                 return False
@@ -68,7 +67,7 @@ class Quantity(NamedTuple):
         factors = [factor]
         if scale != 1:
             factors += [scale] * (other.bare is None) + [1 / scale] * (self.bare is None)
-        if (ours, theirs) in ((_PERCENT, None), (None, _PERCENT)) and 0 < (other if ours else self).step < 1:
+        if (ours, theirs) in ((PERCENT, None), (None, PERCENT)) and 0 < (other if ours else self).step < 1:
             factors.append(100 if ours else 0.01)
         return any(
             abs(value - their * by) <= max(abs(value) * slack, max(self.step, other.step * by) * 0.500001)
@@ -79,6 +78,8 @@ class Quantity(NamedTuple):
 
     def rivals(self, other: "Quantity") -> bool:
         """Whether the two could answer one question: both years, both with a unit, or both beside one word."""
+        if self.implied or other.implied:
+            return False
         if self.unit and other.unit:
             return self.unit.converts_to(other.unit) or self.values == other.values
         if self.unit or other.unit or _is_year(self) != _is_year(other):
@@ -116,6 +117,8 @@ class Quantities:
 
 
 def _sizes(quantity: Quantity) -> set[float]:
+    if quantity.unit == CLOCK:
+        return {hour for value in quantity.values for hour in (value, value % 12 or 12)}
     return {value * by for value in quantity.values for by in (1, quantity.unit.size if quantity.unit else 1)}
 
 
@@ -129,58 +132,3 @@ def units() -> dict[str, Unit]:
     lines = files("goldspan.metrics.lexicon").joinpath("units.txt").read_text("utf-8").casefold().splitlines()
     rows = (line.split() for line in lines if not line.startswith("#"))
     return {name.replace("_", " "): Unit(kind, float(size)) for kind, size, *names in rows for name in names}
-
-
-@cache
-def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """What a unit looks like before its number, and after it."""
-    names = sorted(units(), key=len, reverse=True)
-    unspaced = [name for name in names if not name[0].isascii() and name[0] >= "\u3000"]
-    leading = "|".join(re.escape(name) for name in names if _LEADS.fullmatch(name))
-    spaced = "|".join(re.escape(name) for name in names if name not in unspaced)
-    between = r"[ -]?(?:(?:business|working|calendar|full|more|de|us) )?"
-    return (
-        re.compile(rf"(?<![a-z\d])({leading})\.? ?-?$"),
-        re.compile(rf"{between}(%|(?:{spaced})(?![a-zà-ÿа-я])|{'|'.join(unspaced)})"),
-    )
-
-
-def quantities(numbers: list[Number], folded: str) -> list[Quantity]:
-    """The quantities that these numbers of a folded text stand for."""
-    found: list[Quantity] = []
-    for number in reversed(numbers):
-        before, after = _patterns()
-        written, lead = folded[number.start : number.end], folded[max(0, number.start - 14) : number.start]
-        leading = before.search(lead, max(0, len(lead) - 6))
-        trailing = None if leading else after.match(folded, number.end)
-        unit = units()[named[1]] if (named := leading or trailing) else None
-        values = [float(value) for value in number.values if _is_plain(value)]
-        bare = float(number.parts[0]) if len(number.parts) == 1 and _is_plain(number.parts[0]) else None
-        if unit == _METRE and len(values) > 1 and folded[number.end] == "m":
-            unit = None  # "5m" is five million as often as five metres
-        if not trailing and found and _RANGE.fullmatch(folded, number.end, found[-1].start):
-            unit, last = unit or found[-1].unit, found[-1]
-            values += [value * last.values[0] / last.bare for value in values if bare is None and last.bare]
-        if _MINUS.search(lead) or _BELOW_ZERO.match(folded, number.end):
-            values = [-value for value in values]
-        label = "." in written and not unit and bool(_NAMES_A_VERSION.search(lead))
-        phrase = folded[number.start : trailing.end()] if trailing else written
-        neighbours = _WORD_BEFORE.search(lead), _WORD_AFTER.match(folded, number.end)
-        beside = neighbours[0][1] if neighbours[0] else "", neighbours[1][1] if neighbours[1] else ""
-        found.append(
-            Quantity(written, phrase, number.start, tuple(values), _step(written, values), unit, bare, label, beside)
-        )
-    return found[::-1]
-
-
-def _is_plain(value: str) -> bool:
-    return len(value) < 40 and value.replace(".", "", 1).isdecimal()
-
-
-def _step(written: str, values: list[float]) -> float:
-    """The worth of the last digit. A small whole number is exact, since 20.4 is not what 20 says."""
-    if not values or not (digits := _DIGITS.match(written)) or not (whole := float(re.sub(r"\D", "", digits[0]))):
-        return 0
-    step = abs(values[0]) / whole
-    fraction = bool(re.search(r"[.,]\d", digits[0])) and round(step, 9) != 1
-    return step if fraction or whole >= 100 else 0

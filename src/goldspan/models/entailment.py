@@ -38,9 +38,9 @@ _ENGLISH = _Model(
     "921fa7d3592c", "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb", 380
 )
 _MULTILINGUAL = _Model(
-    "dc9c71374d04",
-    "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
-    "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+    "14a4fe542575",
+    "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
+    "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
     570,
 )
 
@@ -120,6 +120,6 @@ def _load(model: _Model) -> Deberta:
 
 def _stop(problem: str, wanted: _Model) -> RunStopped:
     return RunStopped(
-        f"{problem}.\nPut {', '.join(_FILES)} of {wanted.source} in a folder, and add "
+        f"{problem}.\nPut {', '.join(_FILES)} of {wanted.source} in a folder (`hf download` does that), and add "
         '--set score.entailment=FOLDER. Or compare words alone with --set score.entailment=off (entailment = "off").'
     )

@@ -1,6 +1,7 @@
 """The spending cap."""
 
 import logging
+import math
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,6 +46,11 @@ class Budget:
                 self._count(span)
             for span in calls:
                 self._check_known(span, calls)
+
+    @property
+    def left(self) -> float:
+        """The dollars that may still be spent."""
+        return math.inf if self._cap is None else self._cap - self._spent
 
     def check(self) -> None:
         """Raise `RunStopped` if the cap is reached, or a call's cost is unknown."""

@@ -18,8 +18,11 @@ def judge_budget(job: Job) -> Iterator[Callable[[Sequence[Span], bool], None]]:
     judge, run_id = job.scoring.judge, job.run.run_id
     budget = RunBudget(job.store, run_id, job.spec.run.max_cost if judge else None)
     made: dict[str, Span] = {}
+    dearest = 0.0
 
     def add(span: Span) -> None:
+        nonlocal dearest
+        dearest = max(dearest, span.cost_usd or 0)
         if span.span_id not in made:
             span.trace_id, span.run_id, span.surface = runs.new_trace_id(run_id), run_id, "eval"
             made[span.span_id] = span
@@ -32,8 +35,15 @@ def judge_budget(job: Job) -> Iterator[Callable[[Sequence[Span], bool], None]]:
         if spans and more and (job.spec.run.cluster or job.spec.run.workers):
             budget.check()
 
+    def allowance() -> float:
+        """How many calls the rest of the cap pays for. The first goes alone, since its price is not known."""
+        budget.check()
+        return budget.left / dearest if dearest else 1
+
     if judge:
-        judge.before_call, judge.after_call = budget.check, add
+        judge.after_call = add
+        if job.spec.run.max_cost:
+            judge.allowance = allowance
     try:
         yield add_batch
     except BaseException:

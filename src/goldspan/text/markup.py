@@ -13,22 +13,25 @@ _LABEL = (
 )
 _FILE = r"\.(?:md|mdx|txt|pdf|html?|rst|docx?|pptx?|xlsx?|csv|json)\b"
 _CITATION = re.compile(
-    rf"""(?=[\[(（【¹²³⁴-⁹<\ue200])(?:
-      \[\[?(?: [\^\#]?\d{{1,3}}\^?(?:\ ?[-,–;:]\ ?\d{{1,3}}){{0,20}}  # [1], [2, 3]
+    rf"""(?=[`\[(（【¹²³⁴-⁹<\ue200])(?:
+      ```[^`]{{0,4000}}``` | `[^`\n]{{1,200}}`  # code, which stays
+    | \[\[?(?: [\^\#]?\d{{1,3}}\^?(?:\ ?[-,–;:]\ ?\d{{1,3}}){{0,20}}  # [1], [2, 3]
            | \^[\w-]{{1,40}}  # a footnote
            | {_LABEL}(?![^\W\d_])[^\]\n]{{0,160}}  # [Source 1], [doc2]
            | [^\]\[\n]{{1,200}}{_FILE}[^\]\n]{{0,60}}  # [guide.pdf#page=3]
-           | https?://[^\]\s]{{1,400}} | [a-z]{{1,20}}[-_\#][\w-]{{0,30}}\d  # [kb-12]
+           | https?://[^\]\s]{{1,400}} | [a-z]{{1,20}}(?:[-_\#:][\w-]{{0,30}}|:?\ )?\d{{1,6}}  # [kb-12], [S1]
         )\]\]?(?:\([^)\s]{{0,400}}\))?
     | (?<=[a-z]{{2}}\ )\(\d\)(?=[.,]|$)
     | [(（](?: (?:see\ (?:also\ )?|from\ |per\ )?{_LABEL}(?:\ ?[:：][^()（）\n]{{0,200}}(?:\([^)\s]{{0,400}}\))?
               |\ ?\#?\d{{1,3}}(?:(?:,|,?\ and|\ &|-)\ ?(?:{_LABEL}\ )?\d{{1,3}}){{0,20}})
-           | (?:see\ |from\ )?[^()\s]{{1,200}}{_FILE}[^()\n]{{0,30}} | pp?\.\ ?\d{{1,4}}(?:[-–]\d{{1,4}})?
+           | (?:see\ |from\ )?[^()\s]{{1,200}}{_FILE}[^()\n]{{0,30}} | see\ (?:section|chapter|table|§)\ ?[\d.]{{1,12}}
+           | pp?\.\ ?\d{{1,4}}(?:[-–]\d{{1,4}})?
            | (?:see\ )?\[[^\]\n]{{1,200}}\]\([^)\s]{{0,400}}\)
            | (?-i:[A-Z][^\W\d]{{1,30}}\ (?:et\ al\.?|(?:and|&)\ [A-Z][^\W\d]{{1,30}})),?\ \d{{4}}[a-z]?
         )[)）]
-    | 【[^】\n]{{0,120}}】 | (?<=[a-z]{{3}}[.,])[¹²³⁴-⁹]+ | (?<=[a-z]{{4}})[¹²³⁴-⁹]+ | \ue200[^\ue201]{{0,200}}\ue201
-    | <(sup|source|citation|ref)\b[^<>]{{0,200}}>[^<>]{{0,200}}</\1>
+    | 【[^】\n]{{0,120}}】 | (?<=[a-z]{{3}}[.,])[¹²³⁴-⁹]+ | (?<=[a-z]{{4}}|[a-z]{{3}}\ )[¹²³⁴-⁹]+
+    | \ue200[^\ue201]{{0,200}}\ue201
+    | <(sup|source|citation|cite|ref)\b[^<>]{{0,200}}>[^<>]{{0,200}}</\1>
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -55,7 +58,12 @@ _LOOSE_PUNCTUATION = re.compile(r" (?=[.,;:!?。](?: |$))")
 
 
 def without_reasoning(text: str) -> str:
-    """The text without its `<think>` blocks. Some servers drop the opening tag, and a cut-off reply the closing one."""
+    """The text without its `<think>` blocks. Some servers drop the opening tag, and a cut-off reply the closing one.
+
+    An agent's reply that opens with "Thought:" is cut to its final answer.
+    """
+    if text.startswith("Thought:") and "Final Answer:" in text:
+        return text.rpartition("Final Answer:")[2].strip()
     if "<" not in text and "[" not in text:
         return text
     *thoughts, rest = _CLOSES_THOUGHT.split(text)
@@ -69,9 +77,11 @@ def blank_citations(text: str) -> str:
     """The text with spaces in place of citation markers and lists of sources, so that offsets still hold."""
 
     def blank(found: re.Match[str]) -> str:
-        return " " * len(found[0])
+        return found[0] if found[0].startswith("`") else " " * len(found[0])
 
-    return _CITATION.sub(blank, _SOURCES_LINE.sub(blank, text) if _HAS_SOURCES.search(text) else text)
+    blanked = _CITATION.sub(blank, _SOURCES_LINE.sub(blank, text) if _HAS_SOURCES.search(text) else text)
+    # On its own, "[2, 3]" or "[guide.pdf]" is the answer.
+    return blanked if blanked.strip(" .\n") else text
 
 
 def plain(sentence: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from goldspan.metrics import conflicts
 from goldspan.metrics.assertions import Assertions, assertions
 from goldspan.metrics.correct.facts import Answer, Fact, check_fact
 from goldspan.metrics.correct.non_answers import guesses, repeats_context, repeats_question
@@ -14,6 +15,7 @@ from goldspan.metrics.correct.statement import Question, Statement
 from goldspan.metrics.invented import invented_names, other_symbol
 from goldspan.metrics.passage import Passage
 from goldspan.metrics.phrases import is_error_message
+from goldspan.metrics.quantities import Quantity
 from goldspan.metrics.source import Source, pieces, quotes
 from goldspan.models.entailment import Entailment
 from goldspan.text import fold
@@ -65,9 +67,8 @@ def grade(case: Case, expected: Sequence[str]) -> Grade:
         return Grade(False, 0, whole, fault="The answer is an error message.")
     language = case.language(case.answer.text)
     asked = Question(case.question, language)
-    answer = Answer(
-        asked.answer(case.answer.text, language), Source([case.answer.text.replace("\n", "\n\n")], language), asked
-    )
+    sentences = Source([case.answer.text.replace("\n", "\n\n")], language)
+    answer = Answer(asked.answer(case.answer.text, language), sentences, asked, Source(case.context, language))
     best = Grade(False, 0, whole)
     # Short references go first, since one that fits spares the model.
     for reference in sorted(references, key=lambda reference: len(reference.text)):
@@ -79,7 +80,7 @@ def grade(case: Case, expected: Sequence[str]) -> Grade:
 
 
 def _against(reference: Assertions, answer: Answer, case: Case) -> Grade:
-    given, _, asked = answer
+    given, asked = answer.given, answer.asked
     gold = Statement(reference.text, case.language(reference.text))
     polarity = stated_polarity(gold)
     if repeats_context(case.written, reference.text, case.context):
@@ -124,7 +125,7 @@ def _is_prose(gold: Statement) -> bool:
 
 
 def _against_phrase(gold: Statement, answer: Answer, case: Case) -> Grade:
-    given, _, asked = answer
+    given, asked = answer.given, answer.asked
     if not holds(given, gold, asked) or other_symbol(gold, given):
         return Grade(False, _share_of_list(gold, answer, 0), [gold.text])
     if denies(given, gold, asked):
@@ -153,7 +154,7 @@ def _share_of_list(gold: Statement, answer: Answer, otherwise: float) -> float:
 
 
 def _against_facts(facts: list[Fact], gold: Statement, answer: Answer, case: Case) -> Grade:
-    given, _, asked = answer
+    given, asked = answer.given, answer.asked
     weights = [len(fact.passage.keys) for fact in facts]
     completeness = sum(fact.credit * weight for fact, weight in zip(facts, weights, strict=True)) / sum(weights)
     contradicted = [fact.passage.text for fact in facts if fact.contradicted]
@@ -177,16 +178,30 @@ def _against_facts(facts: list[Fact], gold: Statement, answer: Answer, case: Cas
     return Grade(right, completeness, missing)
 
 
+def _gives_amount(wanted: Quantity, gold: Statement, answer: Answer) -> bool:
+    """Whether a sentence has the amount, with its unit unless it says little else, and not for another subject."""
+    for sentence in answer.source.sentences:
+        said = Statement(sentence.text, sentence.language)
+        if answer.asked.finds(wanted, gold, said) and not conflicts.stitched(sentence, gold):
+            same = said.amounts.find(wanted)
+            if (
+                not (wanted.unit and same and not same.unit)
+                or len(said.term_set - gold.term_set - answer.asked.term_set) < 1
+            ):
+                return True
+    return False
+
+
 def _gives_point(fact: Fact, answer: Answer) -> bool:
     """Whether the answer states the main sentence, or the part of it that the question asks for."""
-    given, _, asked = answer
+    given, asked = answer.given, answer.asked
     if fact.stated:
         return True
     gold = Statement(fact.passage.text, fact.passage.language)
     if denies(given, gold, asked) and (fact.entailment is None or fact.entailment < -3):
         return False
     if fact.amounts and (asked.asks_amount or not fact.lacking):
-        return fact.amounts[0] not in fact.lacking
+        return not fact.disputed and _gives_amount(fact.amounts[0], gold, answer)
     added = given.term_set - asked.term_set
     names = invented_names(gold, asked)
     if names and added and added <= gold.term_set:

@@ -1,7 +1,7 @@
 """Which sentences of a reference an answer states, leaves out or contradicts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import exp
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from goldspan.metrics.correct.statement import Question, Statement
 from goldspan.metrics.inference import infer, read
 from goldspan.metrics.invented import invented_names, other_symbol
 from goldspan.metrics.passage import Passage
-from goldspan.metrics.quantities import Quantity
+from goldspan.metrics.quantities import Quantities, Quantity, units
 from goldspan.metrics.source import NARROW, Source, quotes
 from goldspan.models.entailment import Entailment
 from goldspan.models.verdicts import Verdict
@@ -18,6 +18,7 @@ from goldspan.models.verdicts import Verdict
 _VAGUE = re.compile(r"one|first|second|third|两")
 # Log-odds. A contradiction needs more where the two sentences share few words, and so may be about different things.
 _CLOSE_CONTRADICTION, _FAR_CONTRADICTION = 2.0, 4.5
+_SURE = 2.5
 # Characters. In longer texts many sentences are alike in their words, and still about different things.
 _BRIEF = 500
 # The most that shared words earn a fact which the model does not find stated.
@@ -28,7 +29,7 @@ class Fact(NamedTuple):
     """One sentence of a reference. `credit` is how much of it the answer states, from 0 to 1.
 
     `entailment` is the model's log-odds, if it was asked. `amounts` are the quantities that the fact adds to the
-    question, and `lacking` those of them that the answer does not have.
+    question, and `lacking` those of them that the answer does not have. The model leans against a `disputed` fact.
     """
 
     passage: Passage
@@ -38,33 +39,39 @@ class Fact(NamedTuple):
     entailment: float | None = None
     amounts: tuple[Quantity, ...] = ()
     lacking: tuple[Quantity, ...] = ()
+    disputed: bool = False
 
 
 class Answer(NamedTuple):
-    """An answer as one statement and as sentences, with its question."""
+    """An answer as one statement and as sentences, with its question and its context."""
 
     given: Statement
     source: Source
     asked: Question
+    context: Source
 
 
 def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entailment | None) -> Fact:
     """What the answer does with one sentence of the reference. Words settle a copy and a changed number."""
-    given, source, asked = answer
+    given, source, asked, _ = answer
     if quotes(fact.folded, given.folded):
         return Fact(fact, 1, stated=True)
-    amounts = tuple(q for q in fact.quantities if not _VAGUE.fullmatch(q.written) and not asked.amounts.find(q))
+    amounts = tuple(
+        q for q in fact.quantities if not (q.implied or _VAGUE.fullmatch(q.written)) and not asked.amounts.find(q)
+    )
     lacking = tuple(quantity for quantity in amounts if not asked.finds(quantity, fact, given))
     places = source.covering(fact, NARROW)
     nearest = source.sentences[places[0]] if places else given
     closeness = conflicts.closeness(fact, nearest)
     rivalled = conflicts.rivalled(lacking, nearest, reference.amounts)
+    near = [source.sentences[place] for place in places]
     changed = (rivalled and closeness >= 0.6) or conflicts.swapped(fact, nearest)
+    changed |= any(_other_amount(fact, lacking, sentence, reference, answer) for sentence in near)
     if changed or (closeness >= 0.5 and other_symbol(fact, given)):
         return Fact(fact, 0, stated=False, contradicted=True)
     brief = max(len(given.text), len(reference.text)) < _BRIEF
     shared = len(fact.keys & given.keys) / len(fact.keys) if fact.keys else 0
-    renamed = conflicts.renamed(fact, nearest, given)
+    renamed = any(conflicts.renamed(fact, sentence, given) for sentence in near[:3])
     if not model:
         if renamed or conflicts.reversed_by_negation(fact, nearest) or conflicts.opposed(fact, nearest):
             return Fact(fact, 0, stated=False, contradicted=True)
@@ -72,24 +79,43 @@ def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entai
         return Fact(fact, shared / (1 + bool(lacking)), stated, False, None, amounts, lacking)
 
     entailment, contradiction = infer(fact, source, model, wide=False)
-    if (
-        -6.5 < entailment < 0
-        and contradiction < 0
-        and len(given.text) < _BRIEF
-        and _leans_on_question(fact, given, asked)
-    ):
+    if entailment < 0 and contradiction < 0 and len(given.text) < _BRIEF and _leans_on_question(fact, given, asked):
         entailment = max(entailment, read(fact, source, places, model, lead=asked.text[-300:]).entailment)
-    if -4 < entailment < 0 and contradiction < 0 and brief and not lacking and _implied_by(fact, answer, places, model):
+    if -4 < entailment < 0 and contradiction < 0 and brief and _implied_by(fact, amounts, answer, near, model):
         entailment = 2.0
-    if entailment < 0 and (renamed or (rivalled and contradiction > 0 and (brief or closeness >= 0.4))):
+    # The number may be in the answer, and still not in the sentence that is about this fact.
+    misplaced = closeness >= 0.6 and conflicts.rivalled(amounts, nearest, reference.amounts)
+    misplaced = misplaced and not all(map(Quantities(nearest.quantities).find, amounts))
+    altered = misplaced or (rivalled and contradiction > 0 and (brief or closeness >= 0.4))
+    if (altered and entailment < 0) or (renamed and entailment < _SURE):
         return Fact(fact, 0, stated=False, contradicted=True)
     least = _CLOSE_CONTRADICTION if closeness >= (0.5 if brief else 0.85) else _FAR_CONTRADICTION
-    if contradiction > least and (brief or closeness >= 0.6) and _mutual(fact, answer, places, model):
+    if contradiction > least and (brief or closeness >= 0.6) and _mutual(fact, near, model):
         return Fact(fact, 0, stated=False, contradicted=True)
     # What the model does not find stated may still be stated in part, and its words tell how far.
     by_words = min(shared**0.75, _WORDS_ALONE) / (1 + bool(lacking)) ** 0.5
-    credit = 1 if entailment > 2.5 else 1 - (1 - by_words) / (1 + exp(entailment - 1.5))
-    return Fact(fact, credit, entailment > 0, False, entailment, amounts, lacking)
+    credit = 1 if entailment > _SURE else 1 - (1 - by_words) / (1 + exp(entailment - 1.5))
+    return Fact(fact, credit, entailment > 0, False, entailment, amounts, lacking, contradiction > 0)
+
+
+def _other_amount(
+    fact: Passage, lacking: Sequence[Quantity], sentence: Passage, reference: Statement, answer: Answer
+) -> bool:
+    """Whether a sentence on the fact's subject has another amount in its unit, or its amount in another unit.
+
+    An amount that the context also has is more likely a further fact.
+    """
+    brief = len(answer.given.text) < 2 * _BRIEF
+    related = not sentence.keys.isdisjoint(
+        key for key in fact.keys - answer.asked.keys if key.isalpha() and key not in units()
+    )
+    return any(
+        ours.values == theirs.values
+        or (related and not answer.context.quantities.find(theirs) and (answer.context.sentences or brief))
+        for ours in lacking
+        for theirs in sentence.quantities
+        if ours.unit and ours.rivals(theirs) and not reference.amounts.find(theirs)
+    )
 
 
 def _leans_on_question(fact: Passage, given: Statement, asked: Question) -> bool:
@@ -97,12 +123,14 @@ def _leans_on_question(fact: Passage, given: Statement, asked: Question) -> bool
     return not asked.keys.isdisjoint(fact.keys - given.keys)
 
 
-def _implied_by(fact: Passage, answer: Answer, places: list[int], model: Entailment) -> bool:
+def _implied_by(
+    fact: Passage, amounts: Sequence[Quantity], answer: Answer, near: list[Passage], model: Entailment
+) -> bool:
     """Whether the fact entails a sentence of the answer that is as full, which makes the two a rewording."""
     if invented_names(fact, Passage(f"{answer.asked.text}\n{answer.given.text}", fact.language)):
         return False
-    sentences = [answer.source.sentences[place] for place in places[:2]]
-    full = [sentence for sentence in sentences if len(sentence.terms) >= 0.8 * len(fact.terms)]
+    long = (sentence for sentence in near[:2] if len(sentence.terms) >= 0.8 * len(fact.terms))
+    full = [sentence for sentence in long if all(map(Quantities(sentence.quantities).find, amounts))]
     return any(verdict.entailment > 2 for verdict in _backwards(fact, full, model))
 
 
@@ -112,7 +140,6 @@ def _backwards(fact: Passage, sentences: list[Passage], model: Entailment) -> It
     return (read(sentence, source, list(range(len(source.sentences))), model) for sentence in sentences)
 
 
-def _mutual(fact: Passage, answer: Answer, places: list[int], model: Entailment) -> bool:
+def _mutual(fact: Passage, near: list[Passage], model: Entailment) -> bool:
     """Whether the fact also contradicts one of the answer's sentences. An omission does not, and can look the same."""
-    sentences = [answer.source.sentences[place] for place in places[:3]]
-    return any(verdict.contradiction > 1 for verdict in _backwards(fact, sentences, model))
+    return any(verdict.contradiction > 1 for verdict in _backwards(fact, near[:3], model))

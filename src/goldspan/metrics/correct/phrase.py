@@ -4,12 +4,13 @@ import re
 from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 
+from goldspan.metrics.amounts import find_quantities
 from goldspan.metrics.correct.statement import Question, Statement
 from goldspan.metrics.dates import Parts
 from goldspan.metrics.lexicon import common_stems, grouped_stems
 from goldspan.metrics.numbers import MONTHS, NUMBER_WORDS
 from goldspan.metrics.passage import SHORT_RANGE, plain_words
-from goldspan.metrics.quantities import Quantity, quantities, units
+from goldspan.metrics.quantities import Quantity, units
 from goldspan.text import UNSPACED
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -19,7 +20,7 @@ def holds(given: Statement, gold: Statement, asked: Question) -> bool:
     """Whether the answer has the expected dates and numbers, and half of the words that the question lacks."""
     dates, rest = gold.dated
     # In a long phrase "one" and "first" are seldom the point.
-    found = quantities(gold.find_numbers(rest), rest)
+    found = [one for one in find_quantities(gold.find_numbers(rest), rest) if not one.implied or len(gold.words) < 3]
     numbers = [number for number in found if len(gold.words) < 4 or number.written not in ("one", "first")]
     if dates and not has_date(given, dates):
         return False
@@ -27,7 +28,7 @@ def holds(given: Statement, gold: Statement, asked: Question) -> bool:
         return False
     words = [w for w in plain_words(rest, gold.stem) if gold.stem[w] and not w[0].isdigit() and w not in NUMBER_WORDS]
     if any(number.unit for number in numbers):
-        words = [word for word in words if word not in units()]
+        words = [word for word in words if word not in units() and word not in ("am", "pm", "half")]
     if not (words or dates or numbers):
         return bool(gold.words) and f" {' '.join(gold.words)} " in f" {' '.join(given.words)} "
     wanted = [word for word in words if gold.stem[word] not in asked.term_set]

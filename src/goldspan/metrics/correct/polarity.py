@@ -13,6 +13,11 @@ _DENIAL = re.compile(
 )
 _DENIED_NEXT = re.compile(r"(?:\bnot|n't|\bnever|\bnicht|不是) ?(?:the |an? )?$")
 _ASIDE = re.compile(r"\b(?:rather than|instead of|other than)\b")
+_BOUND = re.compile(r"\bat (least|most) \W?\d")
+_FORMER = re.compile(r"\b(?:used to be|was (?:once|formerly|previously)) $")
+_RETRACTED = re.compile(
+    r"\W{0,3}(?:but|however|which)\W{1,2}(?:that |this |it )?(?:is|'s) (?:wrong|incorrect|false|outdated|a myth)"
+)
 _QUOTED = re.compile(r'"[^"]*"')
 _POLAR = re.compile(
     r"\W*(?:(yes|true|correct|ja|oui|si|sim|да|evet|はい|네|예|نعم|हाँ|हां|是的?)"
@@ -41,8 +46,20 @@ def says_yes(given: Statement, asked: Statement) -> bool | None:
     return True if len(given.term_set & asked.term_set) >= 0.75 * len(asked.term_set) or not given.terms else None
 
 
+def _retracts(given: Statement, gold: Statement) -> bool:
+    """Whether the answer has the expected text only to call it wrong, or a thing of the past."""
+    parts = given.folded.split(gold.folded or "\n")
+    return len(parts) == 2 and bool(
+        _RETRACTED.match(parts[1]) or (_FORMER.search(parts[0][-20:]) and " now " in parts[1])
+    )
+
+
 def denies(given: Statement, gold: Statement, asked: Statement) -> bool:
     """Whether each clause that has the expected text negates it, or none does where the expected text is negative."""
+    if _retracts(given, gold) or {
+        _BOUND.findall(text.folded)[0] for text in (given, gold) if _BOUND.search(text.folded)
+    } == {"least", "most"}:
+        return True
     if _DENIAL.search(gold.folded):
         return not gold.text.istitle() and NEGATIONS.isdisjoint(given.word_set) and not _DENIAL.search(given.folded)
     if not (_DENIAL.search(given.folded) or _ASIDE.search(given.folded)):

@@ -18,6 +18,7 @@ from goldspan.metrics.quantities import Quantities, Quantity
 from goldspan.metrics.source import NARROW, Source, pieces, quotes
 from goldspan.metrics.support.features import Features, features
 from goldspan.models.entailment import Entailment
+from goldspan.text import words
 
 __all__ = ["Features", "Finding", "findings", "unsupported_sentences"]
 
@@ -93,9 +94,10 @@ def _finding(
     nearest = source.sentences[places[0]]
     if conflicts.swapped(stated, nearest):
         return True
-    if len(stated.term_set) <= _MERE_NAME and len(stated.words) <= 4 and not numbers and _only_names(stated, nearest):
+    if len(stated.words) <= 4 and not numbers and _only_names(stated, nearest):
         return False
-    altered = alike and _altered(stated, nearest)
+    renamed = bool(names) and any(conflicts.renamed(stated, source.sentences[place], context) for place in places[:3])
+    altered = renamed or (alike and _altered(stated, nearest))
     familiar = terms <= context.term_set
     if model:
         verdict = infer(stated, source, model, wide=True)
@@ -151,8 +153,7 @@ def _names_product(stated: Passage, numbers: list[Quantity]) -> bool:
 
 def _only_names(stated: Passage, nearest: Passage) -> bool:
     """Whether a short claim only picks something out of one sentence, with no negation on either side."""
-    unnamed = {term for term in stated.terms if term not in nearest.term_set and not term[0].isdigit()}
-    spelled = {stated.stem[word] for quantity in stated.quantities for word in Passage(quantity.phrase, "en").words}
-    return (
-        unnamed <= spelled and NEGATIONS.isdisjoint(stated.word_set | nearest.word_set) and "i" not in stated.word_set
-    )
+    spelled = {stated.stem[word] for quantity in stated.quantities for word in words(quantity.phrase)}
+    named = stated.term_set - spelled
+    plain = NEGATIONS.isdisjoint(stated.word_set | nearest.word_set) and "i" not in stated.word_set
+    return plain and len(named) + len(stated.quantities) <= _MERE_NAME and named <= nearest.term_set
