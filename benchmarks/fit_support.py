@@ -32,8 +32,8 @@ Floats, Flags = NDArray[np.float64], NDArray[np.bool_]
 PACKAGE = Path(support.__file__).parent
 # Each set's weight. Summaries are not what RAG pipelines write, and no published detector does well on ExpertQA.
 SETS = {"ragtruth_qa": 1.0, "wice": 1.0, "begin": 1.0, "turns": 0.5, "ragtruth_summary": 0.3, "expertqa": 0.3}
-# The sets whose rates set the threshold for an answer of one claim, and for one of several.
-CALIBRATING = (("wice", "begin", "expertqa"), ("ragtruth_qa", "turns"))
+# The sets whose rates set the thresholds.
+CALIBRATING = SETS.keys() - {"ragtruth_summary"}
 SHARPNESS = 3.0
 # The labelled sets hold few free rewordings, so the word features are held back more than the model's doubt.
 PENALTY = np.array([1e-3 if name == "doubt" else 3e-3 for name in support.Features._fields])
@@ -106,16 +106,16 @@ class Answers:
             return value, np.append(gradient, np.bincount(self.several, slope, 2))
 
         weights = minimize(loss, np.zeros(self.features.shape[1] + 2), jac=True, method="L-BFGS-B").x[:-2]
-        thresholds = [1.5, 1.5]
+        parts = [(self.set == name, SETS[name]) for name in sets if name in CALIBRATING]
+
+        def gap(thresholds: list[float]) -> float:
+            flagged = self.verdicts(weights, thresholds)
+            return sum(weight * (flagged[part].mean() - self.label[part].mean()) ** 2 for part, weight in parts)
+
+        grid, thresholds = np.arange(-1, 4, 0.02).round(2).tolist(), [1.5, 1.5]
         for _ in range(2):
-            for which, names in enumerate(CALIBRATING):
-                parts = [(self.set == name, SETS[name]) for name in names if name in sets]
-
-                def gap(threshold: float, which: int = which, parts: list[tuple[Flags, float]] = parts) -> float:
-                    flagged = self.verdicts(weights, [threshold if k == which else thresholds[k] for k in (0, 1)])
-                    return sum(weight * (flagged[part].mean() - self.label[part].mean()) ** 2 for part, weight in parts)
-
-                thresholds[which] = round(float(min(np.arange(-1, 4, 0.02), key=gap)), 2)
+            thresholds = min(([single, thresholds[1]] for single in grid), key=gap)
+            thresholds = min(([thresholds[0], several] for several in grid), key=gap)
         return weights, thresholds
 
     def report(self) -> None:

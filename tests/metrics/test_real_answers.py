@@ -32,8 +32,8 @@ def score(answer, expected=REFERENCE, question=QUESTION, context=CONTEXT, **opti
         "As a visitor you can leave your car for a maximum of three hours. Permits come from the caretaker, while "
         "fines are paid to the council. You can't bring a trailer into the car park.",
         "Great question! 🚗\n\n### Parking\n- Visitors may park for **up to 3 hours** [1].\n- The caretaker issues "
-        "permits [parking.pdf#page=2].\n- The council collects fines.\n- Trailers are not allowed in the car park (Source: "
-        "parking.pdf).\n\nLet me know if you need anything else!\n\nSources:\n1. parking.pdf",
+        "permits [parking.pdf#page=2].\n- The council collects fines.\n- Trailers are not allowed in the car park "
+        "(Source: parking.pdf).\n\nLet me know if you need anything else!\n\nSources:\n1. parking.pdf",
         f"<think>Most places allow 2 hours, and Denton Ltd runs them.</think>\n{REFERENCE}",
         f"It could be 8 hours. Let me check.\n</think>\n{REFERENCE}",
     ],

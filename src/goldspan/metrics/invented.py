@@ -1,6 +1,7 @@
 """Numbers and names that stand nowhere in the context."""
 
 import re
+from functools import lru_cache
 
 from goldspan.metrics.framing import framing, own_terms
 from goldspan.metrics.lexicon import common_stems
@@ -136,9 +137,15 @@ def _known(word: str, term: str, context: Passage) -> bool:
     root = _PEOPLES.sub("", word)
     if len(root) < 4 or root not in context.folded:
         return False
-    if (len(word) > 7 and word in context.folded) or re.search(rf"{word.capitalize()}(?![a-z])", context.text):
-        return True
-    return any(other.startswith(root) and _PEOPLES.sub("", other) in (root, word) for other in context.word_set)
+    return (len(word) > 7 and word in context.folded) or not _name_forms(context).isdisjoint(
+        (word.capitalize(), root, word)
+    )
+
+
+@lru_cache(maxsize=16)
+def _name_forms(context: Passage) -> set[str]:
+    """Each capitalised part of a word, and each word without the ending of a people or a country."""
+    return {*re.findall("[A-Z][a-z]+", context.text), *(_PEOPLES.sub("", word) for word in context.word_set)}
 
 
 def _ends_compound(word: str, context: Passage) -> bool:

@@ -66,12 +66,15 @@ def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entai
     rivalled = conflicts.rivalled(lacking, nearest, reference.amounts)
     near = [source.sentences[place] for place in places]
     changed = (rivalled and closeness >= 0.6) or conflicts.swapped(fact, nearest)
-    changed |= any(_other_amount(fact, lacking, sentence, reference, answer) for sentence in near)
+    # Against a long reference, a sentence with another name or amount is as likely to be about something else.
+    focused = len(reference.text) < _BRIEF
+    rivals = near if focused else [nearest] * (closeness >= 0.7)
+    changed |= any(_other_amount(fact, lacking, sentence, reference, answer) for sentence in rivals)
     if changed or (closeness >= 0.5 and other_symbol(fact, given)):
         return Fact(fact, 0, stated=False, contradicted=True)
-    brief = max(len(given.text), len(reference.text)) < _BRIEF
+    brief = focused and len(given.text) < _BRIEF
     shared = len(fact.keys & given.keys) / len(fact.keys) if fact.keys else 0
-    renamed = any(conflicts.renamed(fact, sentence, given) for sentence in near[:3])
+    renamed = any(conflicts.renamed(fact, sentence, given) for sentence in rivals[:3])
     if not model:
         if renamed or conflicts.reversed_by_negation(fact, nearest) or conflicts.opposed(fact, nearest):
             return Fact(fact, 0, stated=False, contradicted=True)
@@ -105,13 +108,11 @@ def _other_amount(
 
     An amount that the context also has is more likely a further fact.
     """
-    brief = len(answer.given.text) < 2 * _BRIEF
     related = not sentence.keys.isdisjoint(
         key for key in fact.keys - answer.asked.keys if key.isalpha() and key not in units()
     )
     return any(
-        ours.values == theirs.values
-        or (related and not answer.context.quantities.find(theirs) and (answer.context.sentences or brief))
+        ours.values == theirs.values or (related and not answer.context.quantities.find(theirs))
         for ours in lacking
         for theirs in sentence.quantities
         if ours.unit and ours.rivals(theirs) and not reference.amounts.find(theirs)

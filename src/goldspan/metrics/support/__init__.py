@@ -33,7 +33,7 @@ _REFUTED, _STITCHED, _UNFOUNDED = 3.0, -5.0, -7.0
 # with a margin in an answer of several claims.
 _OTHER_LANGUAGES = (0.0, -2.0)
 # Log-odds of entailment that clear an altered copy. The model is easily satisfied about a name that it has not seen.
-_SURE, _SURE_OF_NAME, _NOT_IN_PLACE = 0.5, 4.0, -2.0
+_SURE, _SURE_OF_NAME, _NOT_IN_PLACE = 0.0, 4.0, -2.0
 
 
 @cache
@@ -97,7 +97,7 @@ def _finding(
     if len(stated.words) <= 4 and not numbers and _only_names(stated, nearest):
         return False
     renamed = bool(names) and any(conflicts.renamed(stated, source.sentences[place], context) for place in places[:3])
-    altered = renamed or (alike and _altered(stated, nearest))
+    altered = alike and _altered(stated, nearest)
     familiar = terms <= context.term_set
     if model:
         verdict = infer(stated, source, model, wide=True)
@@ -105,9 +105,9 @@ def _finding(
         least = _STITCHED if familiar and len(terms) <= _SHORT else _UNFOUNDED
         if not stated.language == source.language == "en":
             least = _OTHER_LANGUAGES[several]
-        doubted = altered and verdict.entailment < (_SURE_OF_NAME if names else _SURE)
+        doubted = (altered or renamed) and verdict.entailment < (_SURE_OF_NAME if names and altered else _SURE)
         doubted |= bool(numbers) and verdict.entailment < 0 and not _names_product(stated, numbers)
-        if doubted or (familiar and _stitched(stated, source, places, model)):
+        if doubted or (familiar and verdict.entailment < _SURE_OF_NAME and _stitched(stated, source, places, model)):
             return True
         if verdict.contradiction > _REFUTED or verdict.entailment < least:
             return True
