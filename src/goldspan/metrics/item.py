@@ -20,6 +20,8 @@ from goldspan.text import DocNames
 from goldspan.text.detection import detect_language
 from goldspan.text.markup import without_reasoning
 
+_BRIEF = 80
+
 
 @dataclass(frozen=True)
 class Options:
@@ -100,12 +102,13 @@ class Item:
 
     def language(self, text: str) -> str:
         """A text's language. One too short to tell is taken to be in that of the rest of the item."""
-        return self.options.language or detect_language(text) or self._language
+        brief = len(text) < _BRIEF and text.isascii()
+        return self.options.language or (None if brief else detect_language(text)) or self._language
 
     @lazy
     def _language(self) -> str:
-        texts = [self.question, *self.gold.answers[:1], self.assertions.text]
-        return detect_language("\n".join(texts)) or detect_language("\n".join(self.chunks[:1])) or "en"
+        whole = "\n".join([self.question, *self.gold.answers[:1], self.assertions.text])
+        return next(filter(None, map(detect_language, [self.question, whole, *self.chunks[:1]])), "en")
 
     @lazy
     def fields(self) -> Measurements:

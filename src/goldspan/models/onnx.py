@@ -20,4 +20,6 @@ def open_session(graph: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # It would plan, and keep, a block of memory for each length of input.
+    options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

@@ -55,6 +55,8 @@ class Case(NamedTuple):
 
 def grade(case: Case, expected: Sequence[str]) -> Grade:
     """The answer's grade against the reference that suits it best."""
+    if case.written.strip() and case.written in expected:
+        return Grade(True, 1)
     references = [reference_of(text) for text in expected if text.strip()]
     same = {fold(text).rstrip(".") for text in (case.written, case.answer.text)} - {""}
     if any(fold(text).rstrip(".") in same for text in (*expected, *(reference.text for reference in references))):

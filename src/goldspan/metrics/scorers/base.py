@@ -12,7 +12,8 @@ from goldspan.schemas.runs import ScorerInfo
 
 Part = Literal["answer", "retrieval", "output"]
 
-_MOST_THREADS = 8
+# Each holds up to 100 MB while it reads a long passage.
+_MOST_THREADS = 4
 
 
 class Explanation(NamedTuple):
