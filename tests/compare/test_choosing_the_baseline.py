@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from support.verdicts import compared, evaluate, gated, save, store
 
@@ -65,3 +67,21 @@ def test_a_cell_of_a_sweep_is_not_the_latest_baseline():
     evaluate(40)
     evaluate(40, "retrieval.top_k=1 pipeline=app:bad", wrong=range(20))
     assert gated(evaluate(40, wrong=range(20), settings=LATEST)) == ("regression", 1)
+
+
+def test_a_run_compared_with_its_own_export_is_told_so():
+    save(evaluate(20, "before", wrong=[3]))
+    for sides in (["baseline.json"], ["before", "baseline.json"]):
+        assert "baseline.json is exactly what before would export" in compare(*sides).message
+    evaluate(20, "after", wrong=[4])
+    assert "would export" not in compare("baseline.json").message
+
+
+def test_a_file_that_is_no_baseline_does_not_hide_the_run_of_its_name():
+    evaluate(20, "before")
+    evaluate(20, "after", wrong=range(15))
+    for name in ("before", "notes"):
+        Path(name).write_text("a log")
+    assert compare("before", "after").verdict == "regression"
+    with pytest.raises(BadInput, match="notes is not a baseline file"):
+        compare("notes")

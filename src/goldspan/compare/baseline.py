@@ -56,6 +56,12 @@ def write(run: Snapshot, path: Path) -> None:
         with path.open("rb") as file:
             if _MARK.encode() not in file.read(200):
                 raise BadInput(f"{path} exists and is not a baseline file. Choose another path.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, text(run))
+
+
+def text(run: Snapshot) -> str:
+    """The content of a snapshot's baseline file."""
     side = run.side
     head = _Head(
         goldspan_baseline=2,
@@ -76,8 +82,7 @@ def write(run: Snapshot, path: Path) -> None:
     rows = zip(run.ids, run.digests, run.documents, *columns, strict=True)
     golds = ",\n".join(_entry(gold_id, [digest, document, cells]) for gold_id, digest, document, *cells in rows)
     heading = "".join(f"{_entry(key, value)},\n" for key, value in head.model_dump().items())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, f'{{\n{heading}"golds": {{\n{golds}\n}}\n}}\n')
+    return f'{{\n{heading}"golds": {{\n{golds}\n}}\n}}\n'
 
 
 def read(path: Path, name: str) -> Snapshot:

@@ -30,6 +30,10 @@ _FIRST_RUN = (
 )
 _DAMAGED = "No earlier run can serve as the baseline, and one has a damaged record. Restore or delete that file."
 _SAME_OUTPUTS = "The two runs share their outputs, so this says nothing about a change of the pipeline."
+_OWN_EXPORT = (
+    "{file} is exactly what {other} would export. If it was written from that run, the run is compared with itself: "
+    "run the changed pipeline, and compare again."
+)
 
 
 class Gate:
@@ -145,10 +149,13 @@ def save_baseline(store: Store, run: Run, path: Path) -> int:
 def _compare(
     store: Store, base: Snapshot, new: Snapshot, settings: GateSettings, project: Spec | None = None
 ) -> Comparison:
+    from goldspan.compare import baseline
     from goldspan.compare.comparing import compare
     from goldspan.compare.references import pairable, same_outputs
     from goldspan.compare.versions import Alignment, align
 
+    file, other = (new, base) if base.run else (base, new)
+    exported = not file.run and baseline.text(file) == baseline.text(other)
     base, new, alignment = pairable(store, base, new), pairable(store, new, base), Alignment()
     # An outage gives the verdict `invalid`, so it is not worth scoring again.
     if not (base.invalid or new.invalid):
@@ -159,6 +166,8 @@ def _compare(
         faults.append(Check(name="baseline", verdict="invalid", message=message, bad_input=True))
     elif base.run and new.run and same_outputs(store, base.run, new.run):
         alignment.notes.append(_SAME_OUTPUTS)
+    elif exported:
+        alignment.notes.append(_OWN_EXPORT.format(file=file.side.name, other=other.side.name))
     return compare(base, new, settings, alignment, faults)
 
 

@@ -26,11 +26,17 @@ def find_file(reference: str, folders: Sequence[Path]) -> Path | None:
 
 def resolve(store: Store, reference: str, folders: Sequence[Path]) -> Snapshot:
     """The baseline file of this name, or else the run."""
+    unreadable = None
     if path := find_file(reference, folders):
-        return baseline.read(path, reference)
+        try:
+            return baseline.read(path, reference)
+        except BadInput as error:
+            unreadable = error
     try:
         run = runs.find_finished(store.open(), reference)
     except BadInput as error:
+        if unreadable:
+            raise unreadable from None
         if not reference.endswith(".json"):
             raise
         raise BadInput(f"There is no baseline file {reference}. Write one with `goldspan baseline`.") from error
@@ -40,9 +46,9 @@ def resolve(store: Store, reference: str, folders: Sequence[Path]) -> Snapshot:
 def resolve_pair(store: Store, base: str, new: str, folders: Sequence[Path]) -> tuple[Snapshot, Snapshot]:
     """The two sides of `compare`, which must be two things."""
     one, other = find_file(base, folders), find_file(new, folders)
-    if one and other and one.samefile(other):
-        raise BadInput(f"{base} and {new} are the same file. Give a run, or another baseline file.")
     before, after = resolve(store, base, folders), resolve(store, new, folders)
+    if one and other and not (before.run or after.run) and one.samefile(other):
+        raise BadInput(f"{base} and {new} are the same file. Give a run, or another baseline file.")
     if not (before.run and after.run):
         return before, after
     if before.run.run_id == after.run.run_id:
