@@ -24,13 +24,23 @@ from goldspan.tracing import otlp
 BACKENDS = ("langfuse", "opik", "acruxcore", "helicone", "otlp")
 # For a key that is in a variable, and then for one that only its place gives away.
 SPELLINGS = (str, quote, quote_plus, json.dumps, lambda key: f"{key}\n", lambda key: repr(f"{key}\n".encode()))
-PLACES = (
+ADDRESSES = (
     lambda key: f"https://api.test/v1?q=1&api_key={quote_plus(key)}",
     lambda key: f"https://api.test/?pwd={key}",
     lambda key: f"https://api.test/?signature={quote(key)}&n=2",
     lambda key: f"postgresql://app:{key}@db.test:5432/docs",
+    lambda key: f"root:{key}@tcp(db.test:3306)/docs",
+    lambda key: f"bob:{key}@db:5432/docs",
+    lambda key: f"jdbc:oracle:thin:scott/{key}@db",
+)
+PLACES = (
+    *ADDRESSES,
     lambda key: f"host=db password={key} user=app",
     lambda key: repr({"Authorization": f"Bearer {key}"}),
+    lambda key: repr([("Authorization", f"Basic {key}")]),
+    lambda key: repr([(b"x-api-key", key.encode())]),
+    lambda key: json.dumps({"name": "Authorization", "value": f"Token {key}"}),
+    lambda key: repr({"value": key, "name": "X-Api-Key"}),
 )
 
 
@@ -47,8 +57,8 @@ class Keys:
         self.runs += runs
         return f"{runs[0]}/{runs[1]}{self._random.choice('+=-_')}{runs[2]}"
 
-    def texts(self, known_only=False):
-        placed = [] if known_only else [place(self.new()) for place in PLACES]
+    def texts(self, places=PLACES):
+        placed = [place(self.new()) for place in places]
         return [f"refused {text} today" for text in (*(spell(self.variable) for spell in SPELLINGS), *placed)]
 
     def found(self, text):
@@ -93,7 +103,13 @@ ROUTES = {
     "ingested": lambda text: goldspan.ingest(finished(text)) and "fine",
     "source": lambda text: goldspan.Output(answer="fine", retrieved=[{"doc": text, "text": "fine"}]),
 }
-KNOWN_ONLY = {"context": lambda text: goldspan.Output(answer="fine", retrieved=[text], deeper=[text])}
+search = goldspan.observe(type="retrieval", capture_input=False)(lambda text: [text])
+CHUNKS = (lambda text: goldspan.Output(answer=text, retrieved=[text], deeper=[text]), lambda text: search(text)[0])
+HEADERS = (
+    lambda key: traced([("Accept", "text/plain"), ("Authorization", f"Basic {key}")]) and "fine",
+    lambda key: traced([("x-api-key", key)]) and "fine",
+    lambda key: traced({"headers": [{"name": "Authorization", "value": f"Token {key}"}]}) and "fine",
+)
 
 
 def exported(text):
@@ -113,7 +129,8 @@ def test_no_planted_key_is_stored_logged_or_sent(seed, start, monkeypatch, caplo
     caplog.set_level(logging.INFO, "goldspan")
     keys, backends = Keys(seed, monkeypatch), [start(name) for name in BACKENDS]
     cases = [(route, text) for route in ROUTES.values() for text in keys.texts()]
-    cases += [(route, text) for route in KNOWN_ONLY.values() for text in keys.texts(known_only=True)]
+    cases += [(route, text) for route in CHUNKS for text in keys.texts(ADDRESSES)]
+    cases += [(route, keys.new()) for route in HEADERS]
     cases.append((lambda key: traced("question", api_key=key), keys.new()))
     rows = [{"id": f"g{n}", "input": f"{n} {keys.variable}", "expected": "fine"} for n in range(len(cases))]
     complaints = keys.texts()

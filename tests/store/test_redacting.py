@@ -171,3 +171,18 @@ def test_a_gold_that_was_stored_without_its_key_is_rescored(monkeypatch):
     evaluate(lambda given: "yes", "golds.jsonl")
     assert goldspan_json("rescore", "latest", "--no-push")["items"]["ok"] == 1
     assert sql("select input ->> 'login' from golds") == [("[redacted]",)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Write to ann@shop.test, mailto:a@b.c or Contact:john.smith19840101@shop.test.",
+        "At 10:30@room:12/b, or 12:30:45@home",
+        "image:tag@sha256:0123456789abcdef0123456789abcdef and shop/app:v1.2.3-build20240101@sha256:12ab",
+        "git@host.test:22/shop.git, sip:alice@host.test:5060/x, actions/checkout@v4, npm:left-pad@1.3.0/index",
+        '["password", "reset"] and ("api_key", "api_secret") and ("token", "expiry date")',
+        '[["secret","garden"],["sort_key","0123456789abcdef01"],{"name":"Accept","value":"text/plain"}]',
+    ],
+)
+def test_text_that_resembles_a_login_or_a_header_stays(text):
+    assert redact(text) == text

@@ -13,6 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from goldspan.schemas.key_names import FIELDS, PARAMETERS, is_secret, is_secret_parameter, names_key
+from goldspan.schemas.key_places import NAME_FIELDS, VALUE_FIELDS, Place, in_dsns, in_pairs, is_pairs_key, names_pair
 from goldspan.schemas.known_keys import SHORTEST, Key, known, looks_generated
 from goldspan.schemas.spans import Span
 from goldspan.schemas.values import clean, decode, encode
@@ -42,8 +43,6 @@ _TOKENS = {"B": re.compile(r"Bearer ([\w.~+/=%-]{16,})"), "-": re.compile(r"(sk-
 _NO_VALUE = re.compile(r"|\$[A-Z_][A-Z\d_]*|\$\{\w+\}|\[redacted\].*|None|null|[Tt]rue|[Ff]alse")
 _EXAMPLE = re.compile(r"(?:your|my|the|api|access|key|token|secret|pass(?:word)?|pwd|here|[x*._-])+", re.IGNORECASE)
 _MOST_LEARNT = 16
-
-Place = tuple[int, int, str]
 
 
 class Redactor:
@@ -89,8 +88,13 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value, argument)
         if isinstance(value, list):
+            if len(value) == 2 and self._hides_pair(value[0], value[1], False):
+                return [self.value(value[0]), HIDDEN]
             return [self.value(item, argument) for item in value]
         if isinstance(value, dict):
+            for held in filter(value.__contains__, VALUE_FIELDS):
+                if any(self._hides_pair(value.get(name), value[held], True) for name in NAME_FIELDS):
+                    value = value | {held: HIDDEN}
             return {self.value(name): self._field(str(name), item, argument) for name, item in value.items()}
         return value
 
@@ -101,18 +105,21 @@ class Redactor:
         return [self._span(span, given) for span, given in inputs]
 
     def chunks(self, text: str, spare: Callable[[str], bool] = lambda value: False) -> str:
-        """A JSON list of retrieved chunks. A document may well show a key as an example, so only known ones go."""
+        """A JSON list of retrieved chunks. A document may show a key as an example, so its text loses the fewest."""
         # A result's chunks are usually those of its retrieval's span, and are its longest text.
         if text == self._clear_chunks or not self.suspects(text):
             self._clear_chunks = text
             return text
         if not isinstance(listed := decode(text), list):
             return self.text(text)
-        by_value, by_place = self.sparing(lambda value: True), self.sparing(spare)
+        by_place = self.sparing(spare)
         hidden = [
-            {name: (by_value if name == "text" else by_place).value(held) for name, held in chunk.items()}
+            {
+                name: self._document(held, spare) if name == "text" else by_place.value(held)
+                for name, held in chunk.items()
+            }
             if isinstance(chunk, dict)
-            else by_value.value(chunk)
+            else self._document(chunk, spare)
             for chunk in listed
         ]
         return text if hidden == listed else encode(hidden) or ""
@@ -122,7 +129,7 @@ class Redactor:
         for key in self._known:
             if key.anchor in text:
                 return True
-        if "@" in text and "://" in text:
+        if "@" in text and ("://" in text or any(in_dsns(text))):
             return True
         # Looking for one character is many times quicker than for several.
         for character, pattern in _TOKENS.items():
@@ -132,8 +139,24 @@ class Redactor:
             return True
         for separator, pattern in _SEPARATORS.items():
             if separator in text and pattern.search(text):
-                return any(_names(text))
-        return False
+                return any(_names(text)) or names_pair(text)
+        return names_pair(text)
+
+    def _document(self, text: Any, spare: Callable[[str], bool]) -> Any:
+        """A chunk's text without the known keys, and those in an address that look real, as in a search's error."""
+        places = _in_addresses(text) if isinstance(text, str) else ()
+        keys = {value for _, _, value in places if looks_generated(value) and not spare(value)}
+        return self.sparing(lambda value: value not in keys).value(text)
+
+    def _hides_pair(self, name: Any, value: Any, labelled: bool) -> bool:
+        if not (isinstance(name, str) and isinstance(value, str) and len(name) <= _LONGEST_NAME):
+            return False
+        if not is_pairs_key(name, value, labelled, bool(self._spare)) or _NO_VALUE.fullmatch(key := value.split()[-1]):
+            return False
+        if self._spare and self._spare(key):
+            return False
+        self._learn(key)
+        return True
 
     def _span(self, span: Span, given: str | None) -> Span:
         hide = self.chunks if span.span_type in ("retrieval", "reranker") else self.text
@@ -200,10 +223,23 @@ def describe(error: BaseException) -> str:
 
 def _places(text: str, scored: bool = False) -> Iterator[Place]:
     """Where a text has what its surroundings show to be a key: the start and end of what to hide, and the key."""
-    for start, end, value in (*_in_urls(text), *_after_names(text, scored), *_tokens(text)):
+    logins = (*_in_urls(text), *in_dsns(text))
+    for start, end, value in (*logins, *_after_names(text, scored), *in_pairs(text, scored), *_tokens(text)):
         example = scored and (len(value) < SHORTEST or value.startswith("$") or _EXAMPLE.fullmatch(value[:64]))
         if not (example or _NO_VALUE.fullmatch(value)):
             yield start, end, value
+
+
+def _in_addresses(text: str) -> Iterator[Place]:
+    """The keys in the logins of URLs and DSNs, and in the queries of URLs."""
+    yield from (*_in_urls(text), *in_dsns(text))
+    for separator, name in _names(text):
+        if (
+            name[1]
+            and separator[0] != ":"
+            and (found := _PARAMETER.match(text, separator.end(), separator.end() + 4096))
+        ):
+            yield found.start(2), found.end(2), found[2]
 
 
 def _in_urls(text: str) -> Iterator[Place]:

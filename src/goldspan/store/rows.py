@@ -15,6 +15,7 @@ from goldspan.schemas.values import encode
 Row = Sequence[Any]
 
 CAUSE = list(COLUMNS["results"]).index("cause")
+RETRIEVED = list(COLUMNS["results"]).index("retrieved")
 _ATTRIBUTES = list(COLUMNS["spans"]).index("attributes")
 _MOST_SEARCHED = 256
 
@@ -37,7 +38,8 @@ def _result_row(run_id: str, r: Result, gold: Gold | None, redactor: Redactor) -
             tools = encode(redactor.sparing(_shown_by(gold, [])).value(output.tool_results))
         answer = None if output.answer is None else as_text(output.answer)
         if answer and redactor.suspects(answer):
-            answer = redactor.sparing(_shown_by(gold, output.retrieved)).text(answer)
+            chunks = CHUNKS.validate_json(retrieved) if retrieved else []
+            answer = redactor.sparing(_shown_by(gold, chunks)).text(answer)
     return (
         run_id, r.gold_id, r.repeat, r.status, answer, r.error and redactor.message(r.error), r.cause, r.trace_id,
         r.duration_ms, r.source_run, retrieved, deeper, isinstance(output and output.answer, dict), tools,
@@ -63,6 +65,13 @@ def _shown_by(gold: Gold | None, chunks: list[Chunk]) -> Callable[[str], bool]:
 def padded(row: Row) -> Row:
     """A result's row with all of today's columns. Format 1 has no `tool_results`."""
     return row if len(row) == len(COLUMNS["results"]) else [*row, None]
+
+
+def forget_context(row: list[Any]) -> None:
+    """Take the retrieved chunks and the tools' results out of a result's row."""
+    for place, name in enumerate(list(COLUMNS["results"])[: len(row)]):
+        if name in ("retrieved", "tool_results"):
+            row[place] = None
 
 
 def result_of(row: Row) -> Result:
