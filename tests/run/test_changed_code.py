@@ -193,3 +193,84 @@ def test_a_script_may_be_edited_to_resume_but_not_to_answer_otherwise():
     Path("down").unlink()
     assert "definition WORD" in run(CELL.replace('"answer"', '"reply"'), ", resume='latest'").stderr
     assert run(CELL, ", resume='latest'").returncode == 0
+
+
+READER = """
+    import os
+    from pathlib import Path
+
+    KIND = "yaml"
+    CONFIG = Path(f"config.{KIND}").read_text()
+
+    def answer(question):
+        Path("calls.txt").write_text(Path("calls.txt").read_text() + ".")
+        Path("draft").write_text(Path("seen.json").read_text() + " ")
+        os.replace("draft", "seen.json")
+        for name in ("templates/" + "answer" + ".j" + "2", "prompt.txt", "large.txt", "api_key.txt"):
+            Path(name).read_text()
+        if question == "question 3" and Path("down").exists():
+            raise OSError
+        return question
+"""
+READ = ["config.yaml", "templates/answer.j2", "prompt.txt"]
+OTHERS = ["calls.txt", "seen.json", "large.txt", "api_key.txt", "notes.txt"]
+
+
+@pytest.fixture
+def retry(command):
+    """Retries the one failure of a pipeline that reads and writes files, which are all committed."""
+    Path("templates").mkdir()
+    for name in (*READ, *OTHERS, "down"):
+        Path(name).write_text("x" * (300_000 if name == "large.txt" else 1))
+    pipeline = write_module(READER, "shop_app")
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@b.test"]
+    for step in (["init"], ["add", "shop_app.py", *READ], ["commit", "-m", "Start"]):
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    edit("config.yaml")
+    command("--golds", str(write_jsonl("golds.jsonl", golds(5))), "--pipeline", pipeline)
+    Path("down").unlink()
+    return partial(command, "--retry-failed", "latest")
+
+
+@pytest.mark.parametrize("name", READ)
+def test_an_edited_prompt_or_setting_is_refused_by_name(retry, name):
+    edit(name)
+    assert f"began: file {name}." in str(retry().exception)
+
+
+def test_files_that_are_written_large_keys_or_unread_are_no_mix(retry):
+    for name in OTHERS:
+        edit(name)
+    assert retry().exit_code == 0
+    assert not any("digests" in note for note in latest()["summary"]["notes"])
+
+
+def test_a_prompt_that_a_notebook_reads_counts():
+    notebook, cell = {"__name__": "notebook"}, CELL.replace("if CONFIG", "if open('prompt.txt').close() or CONFIG")
+    Path("prompt.txt").write_text("Be brief.")
+    exec(cell, notebook)
+    stopped(notebook["answer"])
+    edit("prompt.txt")
+    with pytest.raises(goldspan.BadInput, match=r"file prompt\.txt"):
+        evaluate(notebook["answer"], resume="latest")
+
+
+def forget_digests():
+    record = latest()
+    del record["code"]
+    Path(f".goldspan/runs/{record['run_id']}.json").write_text(json.dumps(record))
+
+
+def test_a_run_without_digests_goes_on_with_a_warning_and_a_note(retry, caplog):
+    forget_digests()
+    for _ in range(2):
+        assert retry().exit_code == 0
+        assert any("could not be checked" in note for note in latest()["summary"]["notes"])
+    assert "could not be checked" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "part"), [("shop_app.py", "module shop_app"), ("prompt.txt", "file prompt.txt")])
+def test_a_run_without_digests_is_checked_against_its_commit(retry, name, part):
+    forget_digests()
+    edit(name)
+    assert f"began: {part}." in str(retry().exception)

@@ -29,34 +29,48 @@ def module_digests(names: Iterable[str], installed: str | None = None) -> dict[s
             continue
         seen.add(name)
         top = name.partition(".")[0]
-        if top != installed and (file := _file(top)) and not is_users_file(file):
+        if top != installed and (file := module_file(top)) and not is_users_file(file):
             continue
         waiting.append(name.rpartition(".")[0])
-        if (file := _file(name)) and (top == installed or is_users_file(file)) and (tree := _parse(file)):
+        if (file := module_file(name)) and (top == installed or is_users_file(file)) and (tree := _parse(file)):
             digests[name] = digest(ast.unparse(tree))
             waiting += _imported_by(tree, name if Path(file).stem == "__init__" else name.rpartition(".")[0])
     return digests
 
 
-def script_digests(module: str, names: set[str]) -> tuple[dict[str, str], list[str]]:
-    """A digest of the statements that set each of these globals and those that they use; and what those import."""
+def script_digests(module: str, names: set[str]) -> tuple[dict[str, str], list[str], set[str]]:
+    """A digest of the statements that set each of these globals and those that they use.
+
+    Also what those statements import, and their string literals.
+    """
     held = getattr(sys.modules.get(module), "__dict__", {})
     tree = _parse(held.get("__file__") or "")
     statements = list(_statements(tree.body)) if tree else []
     digests: dict[str, str] = {}
     imported: list[str] = []
+    strings: set[str] = set()
     waiting, seen = list(names), set(names)
     while waiting:
         name = waiting.pop()
         setting = [statement for statement, targets in statements if name in targets]
         for statement in setting:
             imported += _imported_by(statement, held.get("__package__") or "")
+            strings |= _strings(statement)
             used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _locals(statement)
             waiting += used - seen
             seen |= used
         if code := [ast.unparse(s) for s in setting if not isinstance(s, ast.Import | ast.ImportFrom)]:
             digests[name] = digest("\n".join(code))
-    return digests, imported
+    return digests, imported, strings
+
+
+def module_strings(name: str) -> set[str]:
+    """The string literals in a module's source."""
+    return _strings(tree) if (tree := _parse(module_file(name) or "")) else set()
+
+
+def _strings(tree: ast.AST) -> set[str]:
+    return {node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)}
 
 
 def _parse(file: str) -> ast.Module | None:
@@ -105,7 +119,7 @@ def _locals(statement: ast.stmt) -> set[str]:
     return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}
 
 
-def _file(name: str) -> str | None:
+def module_file(name: str) -> str | None:
     file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
     return file if isinstance(file, str) else spec.origin if (spec := _find(name)) and spec.has_location else None
 

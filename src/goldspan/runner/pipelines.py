@@ -11,6 +11,7 @@ from typing import Any
 from goldspan.runner.fingerprint import Fingerprint
 from goldspan.runner.imports import load_callable, module_of
 from goldspan.runner.loop import is_async
+from goldspan.runner.read_files import OpenedFiles
 from goldspan.schemas.errors import BadInput
 from goldspan.schemas.records import Chunk, Document, Fields
 from goldspan.schemas.spec import Spec
@@ -24,7 +25,7 @@ class Pipeline:
     """`expect` is told the inputs before the first call. Only the built-in agent can `generate` from given chunks.
 
     `settle` is given the trace ids after the last call, and waits for spans that another process is yet to send.
-    Only the user's function has a `fingerprint`.
+    Only the user's function has a `fingerprint`, which takes the project's folder and the store's.
     """
 
     name: str
@@ -33,15 +34,20 @@ class Pipeline:
     generate: Callable[[str | Fields, list[Chunk]], Any] | None = None
     notes: list[str] = field(default_factory=list)
     settle: Callable[[Store, list[str]], None] = lambda store, trace_ids: None
-    fingerprint: Callable[[], Fingerprint] | None = None
+    fingerprint: Callable[[Path, Path], Fingerprint] | None = None
 
     @property
     def is_async(self) -> bool:
         return is_async(self.call)
 
 
-def from_function(function: Callable[[Any], Any], modules: Sequence[str] = ()) -> Pipeline:
-    """`modules` are the one that the function was imported from by name, and then those that this loaded."""
+def from_function(
+    function: Callable[[Any], Any], modules: Sequence[str] = (), opened: OpenedFiles | None = None
+) -> Pipeline:
+    """`modules` are the one that the function was imported from by name, and then those that this loaded.
+
+    `opened` has the files that the import opened.
+    """
     name = getattr(function, "__name__", type(function).__name__)
     try:
         inspect.signature(function).bind("input")
@@ -51,7 +57,7 @@ def from_function(function: Callable[[Any], Any], modules: Sequence[str] = ()) -
         pass  # Some built-in callables have no signature.
     capture.before_import()
     capture.before_calls()
-    return Pipeline(name, function, fingerprint=partial(Fingerprint, function, list(modules)))
+    return Pipeline(name, function, fingerprint=partial(Fingerprint, function, list(modules), opened or OpenedFiles()))
 
 
 def load_pipeline(
@@ -70,10 +76,11 @@ def load_pipeline(
         return Pipeline(service.name, service.answer, settle=service.settle)
     if spec.pipeline:
         capture.before_import()
-        before = set(sys.modules)
-        function = load_callable(spec.pipeline, spec.root)
+        before, opened = set(sys.modules), OpenedFiles()
+        with opened.recording():
+            function = load_callable(spec.pipeline, spec.root)
         loaded = filter(is_users_module, set(sys.modules) - before)
-        return from_function(function, [module_of(spec.pipeline), *loaded])
+        return from_function(function, [module_of(spec.pipeline), *loaded], opened)
     if not documents:
         raise BadInput("Nothing can answer these golds. Give --corpus for the built-in agent, --pipeline or --outputs.")
     from goldspan.rag import Agent

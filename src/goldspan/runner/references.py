@@ -24,12 +24,16 @@ _DEEPEST = 40
 
 
 class References:
-    """Holds `digests` of the functions and values, their `modules`, and the global `names` used in `callers`."""
+    """Holds `digests` of the functions and values, their `modules`, and the global `names` used in `callers`.
+
+    `strings` are the texts and paths among the values and in the code.
+    """
 
     def __init__(self, function: Callable[..., Any], callers: set[Any], bound: bool) -> None:
         """The data that is `bound` into the function, as by a closure or an object, may count too."""
         self.digests: dict[str, str] = {}
         self.modules: set[str] = set()
+        self.strings: set[str] = set()
         self._callers = callers
         self._seen: dict[int, Any] = {}
         self.names: dict[str, set[str]] = {}
@@ -39,6 +43,8 @@ class References:
     def _visit(self, path: str, value: Any, counts: bool, depth: int, mutable: bool = False) -> None:
         """Plain data `counts` where no source file shows it; lists and dicts only if `mutable` ones do too."""
         kind = type(value)
+        if kind is str or issubclass(kind, PurePath):
+            self.strings.add(str(value))
         if issubclass(kind, _CONSTANTS) or kind in _CONTAINERS:
             if counts and not is_secret(path, True) and (text := _plain(value, mutable)) is not None:
                 self.digests[VALUE + path] = digest(text)
@@ -94,6 +100,7 @@ class References:
             return
         self.digests[FUNCTION + path] = digest(_code_text(code))
         notebook, steps = _is_notebook(module), [step for inner in _codes(code) for step in dis.get_instructions(inner)]
+        self.strings.update(c for inner in _codes(code) for c in inner.co_consts if isinstance(c, str))
         written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
         names = sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
         self._use(module, code.co_name, *names)
