@@ -171,3 +171,16 @@ def test_cached_tokens_of_the_built_in_agent(server):
     settings = {"retrieval.method": "bm25", "generation.model": "openai:gpt-4o-mini", "generation.prompt": prompt}
     usage = evaluate(None, golds(1), corpus="a.md", settings=settings).summary["usage"]
     assert usage["cost_usd"] == price(usage["input_tokens"], 1, 800)
+
+
+@pytest.mark.parametrize("in_a_step", [False, True])
+@pytest.mark.parametrize("usage", [False, True])
+def test_calls_without_usage_are_counted_in_a_note(client, usage, in_a_step):
+    def answer(question):
+        client.chat.completions.create(**ASK)
+        list(client.chat.completions.create(**ASK, stream=True, stream_options={"include_usage": usage}))
+        return right(question)
+
+    notes = evaluate(goldspan.observe(type="llm")(answer) if in_a_step else answer, golds(3)).summary["notes"]
+    told = [note.partition(",")[0] for note in notes if "include_usage" in note]
+    assert told == ([] if usage else ["3 of the model calls reported no usage"])

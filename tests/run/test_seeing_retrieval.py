@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 
 import pytest
+from support.pipelines import evaluate, sql
 from support.traces import run_items
 
 import goldspan
@@ -150,3 +151,90 @@ def test_an_entry_from_before_the_run_leaves_the_retrieval_unreported():
     lookup("b")
     assert docs(run_items(lambda q: keywords(q) and lookup(q) and "ok", ["a", "b"])) == [["a", "index"], None]
     assert lookup.cache_info()[:2] == (1, 2)
+
+
+@pytest.mark.parametrize("direct", [True, False])
+def test_a_cache_that_was_warmed_is_noticed_before_its_first_miss(direct):
+    lookup = lru_cache(search if direct else lambda q: search(q))
+    lookup("a")
+    assert docs(run_items(lambda q: keywords(q) and lookup(q) and "ok", ["a", "b"])) == [None, ["b", "index"]]
+
+
+def test_a_warm_cache_that_does_not_retrieve_hides_nothing():
+    settings = lru_cache(lambda: "ok")
+    settings()
+    assert docs(run_items(lambda q: search(q) and settings(), ["a"])) == [["a"]]
+
+
+def scored(pipeline, **settings):
+    rows = [{"id": q, "input": q, "expected": "dense", "evidence": [{"doc": q}]} for q in QUESTIONS]
+    summary = evaluate(pipeline, rows, settings=settings, scorers=["top1", "hallucination_rate"]).summary
+    return {name: score["mean"] for name, score in summary["scores"].items()}, " ".join(summary["notes"])
+
+
+@pytest.mark.parametrize("other", [keywords, goldspan.observe(type="tool")(lambda q: "sparse")])
+def test_a_repeat_that_lacks_a_step_is_left_out_with_its_context(other):
+    kept = {}
+
+    def answer(question):
+        kept[question] = kept.get(question) or search(question)
+        return other(question) and "dense"
+
+    scores, notes = scored(answer, **{"run.repeats": 3})
+    assert scores == {"top1": 1, "hallucination_rate": 0}
+    assert "No retrieval was seen for 16 of 24" in notes
+
+
+def test_a_router_keeps_its_scores_and_gets_a_note_unless_it_returns_its_retrieval():
+    def route(question):
+        return (search(question) if question < "c" else []) + keywords(question)
+
+    scores, notes = scored(lambda q: route(q) and "dense", **{"run.repeats": 2})
+    assert scores["top1"] == 0.25
+    assert "search (12 of 16)" in notes and "return `retrieved`" in notes
+    assert scored(lambda q: {"answer": "dense", "retrieved": route(q)}) == (scores, "")
+
+
+def test_calls_that_share_a_task_which_one_of_them_started_are_left_out():
+    jobs, together, tasks = asyncio.Queue(), asyncio.Barrier(len(QUESTIONS)), []
+
+    async def work():
+        while True:
+            query, reply = await jobs.get()
+            reply.set_result(search(query.upper()))
+
+    async def answer(question):
+        if not tasks:
+            tasks.append(asyncio.create_task(work()))
+        await together.wait()
+        jobs.put_nowait((question, reply := asyncio.get_running_loop().create_future()))
+        await reply
+        await together.wait()
+        return keywords(question) and "dense"
+
+    assert scored(answer, **{"run.concurrency": len(QUESTIONS)})[0] == {}
+    tasks[0].get_loop().call_soon_threadsafe(tasks[0].cancel)
+
+
+def test_calls_that_share_a_thread_which_one_of_them_started_are_left_out():
+    together = threading.Barrier(len(QUESTIONS))
+
+    def answer(question):
+        together.wait(60)
+        ask(question.upper())
+        together.wait(60)
+        return keywords(question) and "dense"
+
+    with worker(True) as ask:
+        assert scored(answer, **{"run.concurrency": len(QUESTIONS)})[0] == {}
+    assert sql("select count(retrieved) from results") == [(0,)]
+
+
+def test_a_calls_own_task_may_search_several_times():
+    async def searches(question):
+        return search(question.upper()), search("INDEX")
+
+    async def answer(question):
+        return await asyncio.create_task(searches(question)) and "dense"
+
+    assert scored(answer, **{"run.concurrency": 4}) == ({"top1": 1, "hallucination_rate": 0}, "")

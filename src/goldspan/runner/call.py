@@ -14,7 +14,7 @@ from goldspan.schemas.records import Gold, Output, Result, Status
 from goldspan.schemas.spans import Span, Surface
 from goldspan.store.runs import new_trace_id
 from goldspan.tracing import Step
-from goldspan.tracing.documents import tool_results
+from goldspan.tracing.documents import DOCUMENT_TYPES, tool_results
 from goldspan.tracing.items import ItemTrace
 
 
@@ -77,7 +77,10 @@ class Call(Attempt):
         if not output.retrieves and (chunks := self.trace.retrieved(spans)) is not None:
             output = Output(answer=output.answer, retrieved=chunks, tool_results=output.tool_results)
         # Without the retrieval, the tools' results would be taken for the whole context.
-        if not (output.tool_results or self.trace.unseen) and (results := tool_results(spans)):
+        hidden = not output.retrieves and (
+            self.trace.unseen or any(s.span_type in DOCUMENT_TYPES and s.status == "ok" for s in spans)
+        )
+        if not (output.tool_results or hidden) and (results := tool_results(spans)):
             output = output.model_copy(update={"tool_results": results})
         return self._result("ok", output, None), self._with_earlier(spans)
 

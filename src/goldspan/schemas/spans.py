@@ -12,6 +12,8 @@ Surface = Literal["eval", "ask", "review", "live"]
 SPAN_TYPES: tuple[SpanType, ...] = get_args(SpanType)
 # Only these count towards tokens and cost, since wrapping steps often repeat the usage of the calls beneath them.
 MODEL_CALL_TYPES = ("llm", "embedding", "reranker")
+# The attribute that says how many of the calls whose usage a step adds up reported none.
+WITHOUT_USAGE = "goldspan.calls_without_usage"
 
 
 @dataclass(slots=True)

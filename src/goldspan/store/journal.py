@@ -66,6 +66,19 @@ def batches(path: Path) -> Iterator[list[Entry]]:
         yield batch
 
 
+def mentioning(path: Path, word: str) -> Iterator[Entry]:
+    """The entries whose line has this word. The others are not parsed."""
+    wanted = word.encode()
+    return (orjson.loads(text) for text in _lines(path) if wanted in text)
+
+
+def varies(path: Path, attribute: str) -> bool:
+    """Whether the entries differ in this attribute, a list that is the last of its span's. None is parsed."""
+    wanted = attribute.encode()
+    found = {text[at : text.find(b"]}", at)] if (at := text.rfind(wanted)) >= 0 else b"" for text in _lines(path)}
+    return len(found) > 1
+
+
 def follow(path: Path) -> Iterator[Entry | None]:
     """Each entry of a journal that is being written, and None whenever there is no new one."""
     with path.open("rb") as file:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from goldspan.schemas import tables
 from goldspan.schemas.records import Score
 from goldspan.schemas.runs import Latency, Usage
+from goldspan.schemas.spans import WITHOUT_USAGE
 from goldspan.store.database import in_memory, query
 from goldspan.store.files import table_writer
 from goldspan.store.layout import Store
@@ -52,24 +53,30 @@ def _timed(spans: pa.Table) -> pa.Table:
     return spans.drop_columns("self_ms").append_column("self_ms", self_ms["self_ms"])
 
 
-def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency], Usage]:
-    """The latency split and the usage of a sealed run's traces, which the `sources` made."""
+def measure(store: Store, run_id: str, sources: list[str]) -> tuple[list[Latency], Usage, int]:
+    """The latency split and the usage of a sealed run's traces, and how many of their model calls reported none.
+
+    The `sources` are the runs that made the traces.
+    """
     own = """(
         select *, 1 as whole from spans
         where run_id = $1 or trace_id in (select trace_id from results where run_id = $1))"""
     usage = f"""
         select coalesce(sum(input_tokens), 0) as input_tokens, coalesce(sum(output_tokens), 0) as output_tokens,
             if(bool_or(cost_usd is null and (input_tokens + coalesce(output_tokens, 0) > 0 or {_NO_USAGE})),
-                null, sum(cost_usd)) as cost_usd
+                null, sum(cost_usd)) as cost_usd,
+            coalesce(sum(coalesce(hosted, {_NO_USAGE}::int)), 0)::bigint as without_usage
         from ({billed("own")}) where {PIPELINE_SPAN}"""
     sql = f"""
         with own as materialized (
             select whole, trace_id, span_id, parent_id, span_type, self_ms, duration_ms,
-                input_tokens, output_tokens, cost_usd, model, status
+                input_tokens, output_tokens, cost_usd, model, status,
+                if(span_type = 'llm', try_cast(attributes ->> '$."{WITHOUT_USAGE}"' as int), null) as hosted
             from {own})
         select (select list(s order by self_ms desc) from ({split("own", "whole")}) s), (select u from ({usage}) u)"""
     _, [(latency, used)] = query(store, sql, [run_id], only=[run_id, *sources], journals=False)
-    return [Latency(**row | {"share": row["share"] or 0}) for row in latency or ()], Usage(**used)
+    without_usage = used.pop("without_usage")
+    return [Latency(**row | {"share": row["share"] or 0}) for row in latency or ()], Usage(**used), without_usage
 
 
 def judge_usage(store: Store, run_id: str) -> Usage:

@@ -14,6 +14,7 @@ from goldspan.tasks.diagnose import diagnose
 from goldspan.tasks.executor import Pairs
 from goldspan.tasks.job import Job
 from goldspan.tasks.judge_cost import judge_budget
+from goldspan.tasks.partial_retrieval import PartialRetrieval
 
 _FAILURES_KEPT = 5
 _SLOW_BATCH = 16
@@ -36,13 +37,13 @@ def score(job: Job) -> None:
 
 def _score_journal(job: Job) -> None:
     run, summary = job.run, job.run.summary
-    tally = Tally(job.scoring, job.selected)
+    tally, partial = Tally(job.scoring, job.selected), PartialRetrieval(job)
     errors: Counter[str] = Counter()
     examples: dict[str, str] = {}
     sources: set[str] = set()
     done, total = 0, len(job.selected) * job.spec.run.repeats
     with judge_budget(job) as count_judge, sealing(job.store, run.run_id) as write:
-        for entries, pairs, scored in _scored(job):
+        for entries, pairs, scored in _scored(job, partial):
             tally.add(pairs, scored)
             judged = [span for item in scored for span in item.spans]
             count_judge(judged, done + len(entries) < total)
@@ -60,9 +61,15 @@ def _score_journal(job: Job) -> None:
     run.scorers = job.scoring.scorers
     summary.notes = list(job.goldset.notes)
     tally.fill(summary)
+    summary.notes += partial.notes
     summary.items.total, summary.items.failed, summary.items.ok = done, errors.total(), done - errors.total()
     summary.failures = [Failure(error=e, count=n, gold_id=examples[e]) for e, n in errors.most_common(_FAILURES_KEPT)]
-    summary.latency, summary.usage = measure(job.store, run.run_id, sorted(sources))
+    summary.latency, summary.usage, without_usage = measure(job.store, run.run_id, sorted(sources))
+    if without_usage:
+        summary.notes.append(
+            f"{without_usage:,} of the model calls reported no usage, so the token counts leave them out and the cost "
+            'is unknown. Give a stream stream_options={"include_usage": True} and read all of it, or call set_usage.'
+        )
     summary.judge_usage = judge_usage(job.store, run.run_id) if job.scoring.judge else None
     if job.parent:
         summary.latency_warning = summary.latency_warning or job.parent.summary.latency_warning
@@ -79,12 +86,13 @@ def _batches(job: Job) -> Iterator[list[journal.Entry]]:
             size = _SLOW_BATCH if model and model.running else sys.maxsize
 
 
-def _scored(job: Job) -> Iterator[tuple[list[journal.Entry], Pairs, list[Scored]]]:
+def _scored(job: Job, partial: PartialRetrieval) -> Iterator[tuple[list[journal.Entry], Pairs, list[Scored]]]:
     golds = {gold.id: gold for gold in job.selected}
     ahead: deque[tuple[list[journal.Entry], Pairs]] = deque()
 
     def batches() -> Iterator[Pairs]:
         for entries in _batches(job):
+            partial.leave_out(entries)
             pairs = [(golds[result.gold_id], result) for result in (result_of(row) for row, _ in entries)]
             ahead.append((entries, pairs))
             yield pairs

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakValueDictionary
 
-from goldspan.schemas.spans import Span, Surface
+from goldspan.schemas.spans import WITHOUT_USAGE, Span, Surface
 
 if TYPE_CHECKING:
     from goldspan.tracing.step import Step
@@ -27,6 +27,8 @@ class Trace:
     unattached: ClassVar[type[Trace] | None] = None
     # Whether the call may have retrieved other documents than its spans show.
     unseen = False
+    # Whether a step has joined it by its `traceparent`, so that a worker's steps are certainly its own.
+    joined = False
 
     def __init__(
         self,
@@ -76,6 +78,7 @@ class Trace:
                 step.end()
         for call in self.hosted:
             _void_partial_cost(call)
+            _count_without_usage(call)
         self.closed = True
         return self._take()
 
@@ -112,6 +115,14 @@ def _void_partial_cost(call: Step) -> None:
     unknown = call.record.cost_usd is None and call.record.status == "ok"
     if unknown and host and host._calls and host.record.cost_usd == host._calls.cost_usd:
         host.record.cost_usd = None
+
+
+def _count_without_usage(call: Step) -> None:
+    """Mark a step whose tokens are a sum that leaves out this call."""
+    host, record = call.host, call.record
+    silent = record.status == "ok" and record.input_tokens is None and record.output_tokens is None
+    if silent and host and host._calls and host.record.input_tokens == host._calls.input_tokens:
+        host.record.attributes[WITHOUT_USAGE] = host.record.attributes.get(WITHOUT_USAGE, 0) + 1
 
 
 def live_trace(trace_id: int) -> Trace | None:

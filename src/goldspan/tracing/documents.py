@@ -9,6 +9,10 @@ from goldspan.schemas.spans import Span
 from goldspan.schemas.values import decode, encode
 
 DOCUMENT_TYPES = ("retrieval", "reranker")
+# On an item's root span: the names of the steps that its retrieval was read from, if the pipeline returned none.
+STEPS = "goldspan.retrieval_steps"
+# Beside it: that a worker which outlives the item retrieved in its trace, perhaps for the calls beside it.
+SHARED_WORKER = "goldspan.shared_worker"
 
 
 def encode_documents(value: Any) -> str | None:
@@ -27,10 +31,15 @@ def retrieved_by(spans: list[Span]) -> list[Chunk] | None:
 
     A step stands for those inside it, and a reranker for the retrievals before it. The rest are joined in order.
     """
+    return None if (steps := final_steps(spans)) is None else documents_of(steps)
+
+
+def final_steps(spans: list[Span]) -> list[Span] | None:
+    """The steps whose documents are what the trace retrieved, in order."""
     searches = [s for s in spans if s.span_type in DOCUMENT_TYPES]
     found = [s for s in searches if s.output and s.output.startswith("[")]
     if len(searches) < 2 or not found:
-        return CHUNKS.validate_json(found[0].output or "") if found else None
+        return found or None
     parents, ids = {s.span_id: s.parent_id for s in spans}, {s.span_id for s in found}
     steps = sorted((s for s in found if ids.isdisjoint(_ancestors(s, parents))), key=attrgetter("start_ns"))
     last = max((i for i, s in enumerate(steps) if s.span_type == "reranker"), default=0)
@@ -40,8 +49,12 @@ def retrieved_by(spans: list[Span]) -> list[Chunk] | None:
         counts = s.span_type == "retrieval" and s.status == "ok" and s.start_ns >= since
         if counts and s.span_id not in shown and ids.isdisjoint(_ancestors(s, parents)):
             return None
-    chunks: list[Chunk] = []
-    for step in steps[last:]:
+    return steps[last:]
+
+
+def documents_of(steps: list[Span]) -> list[Chunk]:
+    chunks = CHUNKS.validate_json(steps[0].output or "") if steps else []
+    for step in steps[1:]:
         seen = {(chunk.doc, chunk.text) for chunk in chunks}
         chunks += [c for c in CHUNKS.validate_json(step.output or "") if (c.doc, c.text) not in seen]
     return chunks

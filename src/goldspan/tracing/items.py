@@ -7,19 +7,24 @@ concerned report none.
 
 from __future__ import annotations
 
+import asyncio
 import threading
 from collections.abc import Callable
 from time import time_ns
+from typing import Any
 
 from goldspan.schemas.chunks import Chunk
 from goldspan.schemas.spans import MODEL_CALL_TYPES, Span, Surface
 from goldspan.schemas.values import encode
 from goldspan.tracing.collecting import Trace
-from goldspan.tracing.documents import DOCUMENT_TYPES, retrieved_by
+from goldspan.tracing.documents import DOCUMENT_TYPES, SHARED_WORKER, STEPS, documents_of, final_steps, retrieved_by
 from goldspan.tracing.sources.caches import note_retrieval
+from goldspan.tracing.sources.threads import inheriting
 
 # The application's other threads make spans too, so only those move that a score or the cost depends on.
 _MOVED_TYPES = frozenset((*DOCUMENT_TYPES, *MODEL_CALL_TYPES))
+
+Worker = asyncio.Task[Any] | threading.Thread
 
 # The calls in flight, by their input.
 _in_flight: dict[str | None, list[ItemTrace]] = {}
@@ -43,6 +48,9 @@ class ItemTrace(Trace):
     ) -> None:
         super().__init__(trace_id, late, surface, run_id, gold_id)
         self._moved: list[Span] = []
+        # The retrievals of the tasks and threads that this call started.
+        self._delegated: dict[Worker, list[Span]] = {}
+        self._own_worker = _worker()
 
     def begin(self, root: Span) -> None:
         self._root = root
@@ -53,6 +61,8 @@ class ItemTrace(Trace):
     def add(self, span: Span) -> None:
         if span.span_type in DOCUMENT_TYPES:
             note_retrieval(span)
+            if not self.closed and (worker := _worker()) and worker is not self._own_worker:
+                self._delegated.setdefault(worker, []).append(span)
             if not self.closed and span.input != self._root.input and not self._asked(span):
                 # A worker that this call started may be serving another.
                 for other in _in_flight.get(span.input, ()) if span.input else ():
@@ -64,6 +74,8 @@ class ItemTrace(Trace):
     def close(self, unfinished: str | None = None) -> list[Span]:
         if not self.closed:
             self._ended_ns, self._given_up = time_ns(), not self._root.end_ns
+            if self._delegated and self._shares_worker():
+                self._root.attributes[SHARED_WORKER] = True
             with _lock:
                 _in_flight[self._root.input].remove(self)
                 if not _in_flight[self._root.input]:
@@ -88,7 +100,19 @@ class ItemTrace(Trace):
                     return None
                 for span in inside:
                     span.parent_id = step.span_id
-        return retrieved_by(spans)
+        if (steps := final_steps(spans)) is None:
+            return None
+        self._root.attributes[STEPS] = [step.name for step in steps]
+        return documents_of(steps)
+
+    def _shares_worker(self) -> bool:
+        """Whether a task or thread of this call's lives on, having made several retrievals that could be anybody's."""
+        for worker, spans in [] if self.joined else list(self._delegated.items()):
+            alive = worker.is_alive() if isinstance(worker, threading.Thread) else not worker.done()
+            names = [span.name for span in spans]
+            if alive and any(names.count(span.name) > 1 and not self._asked(span) for span in spans):
+                return True
+        return False
 
     def _asked(self, span: Span) -> bool:
         """Whether the call's input is the span's, or one of its arguments."""
@@ -112,6 +136,10 @@ class _Unattached(Trace):
     def add(self, span: Span) -> None:
         if not (span.span_type in _MOVED_TYPES and _move(span, self)):
             super().add(span)
+
+
+def _worker() -> Worker | None:
+    return asyncio.current_task() if asyncio._get_running_loop() else inheriting.get()
 
 
 def _calls() -> list[ItemTrace]:

@@ -13,6 +13,7 @@ from goldspan.schemas.secrets import describe
 from goldspan.schemas.spans import SpanType
 from goldspan.schemas.values import clean
 from goldspan.tracing.documents import DOCUMENT_TYPES
+from goldspan.tracing.retrievers import note_retriever
 from goldspan.tracing.step import Step, check_type, current_parent
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -48,6 +49,8 @@ def observe(
 
         def start(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Step | None:
             owner, parent_id = current_parent()
+            if type in DOCUMENT_TYPES and (owner is None or owner.closed):
+                note_retriever(function)
             if owner is None:
                 return None
             step = Step(owner, parent_id, label, type)

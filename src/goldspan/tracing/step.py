@@ -21,6 +21,7 @@ from goldspan.tracing import prices
 from goldspan.tracing.collecting import TRACES, Trace, lend, live_trace
 from goldspan.tracing.conventions import amount, count, read_attributes, type_of
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
+from goldspan.tracing.retrievers import note_retriever
 
 # Tells the gateway that its caller records the call too, and under which span id.
 SAME_SPAN_HEADER = "x-goldspan-span"
@@ -234,8 +235,12 @@ def span(
     trace_id, parent_id = parse_traceparent(traceparent) if traceparent else (None, None)
     if trace_id:
         owner = TRACES.get(int(trace_id, 16)) or live_trace(int(trace_id, 16))
+        if owner:
+            owner.joined = True
     else:
         owner, parent_id = current_parent()
+    if type in DOCUMENT_TYPES and (owner is None or owner.closed):
+        note_retriever()
     step = Step(owner, parent_id, clean(str(name)), type, start_ns)
     step.set_input(input)
     return step

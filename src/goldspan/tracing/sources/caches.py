@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from goldspan.schemas.spans import Span
+from goldspan.tracing.retrievers import has_retrieved
 from goldspan.tracing.step import Step, current_parent
 from goldspan.tracing.user_code import is_users
 
@@ -56,6 +57,7 @@ def watching_caches(function: Callable[..., Any]) -> Iterator[None]:
 def _wrap(cached: Any, places: list[tuple[Any, str]]) -> Callable[[], None]:
     """Returns the function that puts the cache back."""
     memory = _memories.setdefault(cached, _Memory(cached))
+    memory.retrieves |= has_retrieved(cached)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         owner, parent_id = current_parent()

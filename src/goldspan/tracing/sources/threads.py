@@ -2,18 +2,22 @@
 
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from opentelemetry import context
 
 from goldspan.tracing.sources.shared import around
 
+# The current thread, while it has the context of whatever started it, and not that of a job which it was handed.
+inheriting: ContextVar[threading.Thread | None] = ContextVar("goldspan-inheriting", default=None)
+
 
 def attach() -> None:
     @around(threading.Thread, "start")
     def start(original: Any, thread: Any) -> None:
         if context.get_current():
-            thread.run = _carrying(thread.run)
+            thread.run = _carrying(thread.run, thread)
         original(thread)
 
 
@@ -36,14 +40,15 @@ def attach_pool() -> None:
         around(ThreadPool, name)(submit)
 
 
-def _carrying(function: Callable[..., Any]) -> Callable[..., Any]:
+def _carrying(function: Callable[..., Any], thread: threading.Thread | None = None) -> Callable[..., Any]:
     carried = context.get_current()
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        token = context.attach(carried)
+        token, inherited = context.attach(carried), inheriting.set(thread)
         try:
             return function(*args, **kwargs)
         finally:
+            inheriting.reset(inherited)
             context.detach(token)
 
     return run
