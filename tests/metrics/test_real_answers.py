@@ -76,6 +76,35 @@ def test_completeness_falls_with_each_fact_left_out_and_correct_needs_the_main_o
     assert details({"expected": REFERENCE}, {"answer": first}, "completeness")["missing"] == [second, third]
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Sure!\n\n| Vehicle | Charge |\n|---|---|\n| Car | £4 |\n| Van | £11 |\n\nPermits come from Ada Fenwick.",
+        "**Cars** cost £4 and **vans** $9. For a permit, ask Ada Fenwick.",
+        "**Cars** cost £4 and **vans** £9. For a permit, ask Ada Morley.",
+    ],
+    ids=["amount", "currency", "surname"],
+)
+def test_a_changed_value_is_caught_inside_a_rewording(answer):
+    reference = "Parking costs £4 for a car. A van is charged £9. Permits are issued by Ada Fenwick."
+    found = score(answer, reference, "What does parking cost?", [*FILLER, reference])
+    assert (found["correct"], found["hallucination_rate"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Visitors may park for up to 3 hours [S2] (see Section 7.1).",
+        '{"answer": "Visitors may park for up to 3 hours.", "sources": [4]}',
+        "Thought: I should read 2 files.\nFinal Answer: Visitors may park for up to 3 hours.",
+        "Dear Mr Okafor,\n\nVisitors may park for up to 3 hours.\n\nKind regards,\nThe Front Desk",
+    ],
+    ids=["citations", "JSON", "agent", "letter"],
+)
+def test_what_surrounds_an_answer_is_no_claim(answer):
+    assert unsupported(answer, CONTEXT) == []
+
+
 def test_a_list_is_as_complete_as_the_share_of_its_entries():
     assert score("Apples and plums.", "apples, pears and plums", "Which fruit?")["completeness"] == 0.67
 
@@ -86,12 +115,13 @@ def test_a_list_is_as_complete_as_the_share_of_its_entries():
         "RateLimitError: try again in 3 hours",
         "...",
         "It is not 3 hours.",
+        "People say 3 hours, but that is wrong.",
         "Maybe 1 hour, 2 hours, 3 hours or 6 hours.",
         "It could be one of these:\n- 2 hours\n- 3 hours\n- 4 hours",
         "<think>It is 3 hours, but",
         "\n\n".join(CONTEXT),
     ],
-    ids=["error", "dots", "denial", "guesses", "listed guesses", "cut off while reasoning", "context"],
+    ids=["error", "dots", "denial", "retraction", "guesses", "listed guesses", "cut off while reasoning", "context"],
 )
 def test_what_commits_to_nothing_is_not_correct(answer):
     assert score(answer, "3 hours", "How long can I park?")["correct"] == 0
@@ -106,6 +136,10 @@ def test_what_commits_to_nothing_is_not_correct(answer):
         ("What is the fee?", "£15", ["15 pounds", "GBP 15", "15"], ["$15", "15 euros", "£15.40", "15%"]),
         ("How long is the notice?", "14 days", ["two weeks"], ["14 weeks", "14 hours"]),
         ("How did costs change?", "-6.5%", ["They fell by 6.5%."], ["They rose by 6.5%."]),
+        ("When does it shut?", "19:30", ["At 7:30 pm."], ["At 7:30 am.", "At 19:00."]),
+        ("How long is the lease?", "18 months", ["a year and a half"], ["18 degrees", "a year", "half a year"]),
+        ("保修多久？", "12个月", ["保修十二个月。"], ["保修二十个月。"]),
+        ("What is the deposit?", "300 DKK", ["DKK 300"], ["300 SEK"]),
         ("Which version?", "2.1", ["v2.1"], ["2.10", "2.14"]),
         ("Which language?", "C++", ["It is written in `C++`."], ["It is written in C#.", "It is written in C."]),
     ],
@@ -140,8 +174,8 @@ def test_a_long_context_does_not_support_what_its_scattered_words_could_spell(cl
 
 
 def test_the_question_and_the_chat_are_no_evidence():
-    claim = "The pool is heated all year."
-    assert unsupported(claim, FILLER, f"{claim} Is the sauna?") == [claim]
+    claim = "The pool was paid for by a lottery grant."
+    assert unsupported(claim, FILLER, f"{claim} Was the sauna?") == [claim]
     chat = [{"role": "assistant", "content": "Parking costs $4."}, {"role": "user", "content": "How much was it?"}]
     assert unsupported("Parking costs $4.", FILLER, {"messages": chat})
 

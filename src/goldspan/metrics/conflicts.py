@@ -57,11 +57,8 @@ def renamed(claim: Passage, other: Passage, whole: Passage) -> bool:
 
 def _slots(text: Passage, names: list[str]) -> set[tuple[str, ...]]:
     """Where these names stand: the two words before each and the two after, or one if that is capitalised too."""
-    named, found, slots = (
-        set(words(unaccent(fold(" ".join(name for name in names if name[0].isupper()))))),
-        text.words,
-        set(),
-    )
+    named = set(words(unaccent(fold(" ".join(name for name in names if name[0].isupper())))))
+    found, slots = text.words, set[tuple[str, ...]]()
     for place in (place for place, word in enumerate(found) if word in named):
         for side, near in (("after", found[max(0, place - 2) : place][::-1]), ("before", found[place + 1 : place + 3])):
             if near and text.stem[near[0]] and near[0].capitalize() in text.text[1:]:

@@ -39,6 +39,11 @@ class Options:
     chosen_cuts: list[int] | None
 
 
+def has_reference(gold: Gold) -> bool:
+    """Whether the gold expects a text or fields."""
+    return bool(gold.answers) or isinstance(gold.expected, dict)
+
+
 def is_answerable(gold: Gold) -> bool:
     """Whether the gold has an answer. One that expects only a refusal has none."""
     texts = gold.answers
