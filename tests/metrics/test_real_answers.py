@@ -173,6 +173,12 @@ def test_a_long_context_does_not_support_what_its_scattered_words_could_spell(cl
     assert unsupported(f"Visitors may park for up to 3 hours. {claim}", CONTEXT) == [claim]
 
 
+def test_a_quotation_that_drops_a_scale_or_a_negation_is_none():
+    context = ["The roof cost $5 million. Do not feed the ducks."]
+    claims = ["The roof cost $5.", "feed the ducks."]
+    assert [unsupported(claim, context) for claim in claims] == [[claim] for claim in claims]
+
+
 def test_the_question_and_the_chat_are_no_evidence():
     claim = "The pool was paid for by a lottery grant."
     assert unsupported(claim, FILLER, f"{claim} Was the sauna?") == [claim]

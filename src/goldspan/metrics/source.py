@@ -17,7 +17,7 @@ NARROW, WIDE = 640, 1500
 _LONGEST_SENTENCE = 420
 # Where a term stands more often than this, its later places are not searched, which keeps the time linear.
 _COMMON = 64
-_CONTINUES = re.compile(r"[A-Za-zÀ-ɏ\d+#]|[.,]\d")
+_CONTINUES = re.compile(r"[A-Za-zÀ-ɏ\d+#]|[.,]\d|(?<=\d) ?(?:%|thousand|[mb]illion|trillion)")
 _CONTINUED = re.compile(r"(?:[A-Za-zÀ-ɏ\d]|\d[.,]|(?<!\w)-)$")
 _SENTENCE_END = re.compile(r"[.!?。\n]")
 

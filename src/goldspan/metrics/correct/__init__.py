@@ -99,12 +99,14 @@ def _against(reference: Assertions, answer: Answer, case: Case) -> Grade:
     )
     if not facts or is_list or (len(facts) == 1 and polarity is None and not _is_prose(gold)):
         return _against_phrase(gold, answer, case)
-    quoting = all(any(quotes(claim.text, text) for text in case.context) for claim in case.answer.claims)
+    quoting = all(
+        _quoted(claim.sentence, case.context) or _quoted(claim.text, case.context) for claim in case.answer.claims
+    )
     if quoting and len(facts) == 1 and len(gold.terms) <= _LONGEST_FOR_QUOTES and polarity is None:
         return _against_phrase(gold, answer, case)
     # Two quotations from one context differ in their words if they differ at all.
     checked = [
-        check_fact(fact, answer, gold, None if quoting and _quoted(fact, case.context) else case.model)
+        check_fact(fact, answer, gold, None if quoting and _quoted(fact.text, case.context) else case.model)
         for fact in facts
     ]
     found = _against_facts(checked, gold, answer, case)
@@ -112,8 +114,8 @@ def _against(reference: Assertions, answer: Answer, case: Case) -> Grade:
     return found._replace(correct=case.answer.declines and not found.contradicted) if reference.declines else found
 
 
-def _quoted(fact: Passage, context: Sequence[str]) -> bool:
-    return any(quotes(fact.text, text) for text in context)
+def _quoted(sentence: str, context: Sequence[str]) -> bool:
+    return any(quotes(sentence, text) for text in context)
 
 
 def _is_prose(gold: Statement) -> bool:
