@@ -6,13 +6,14 @@
 check was fitted to are measured by fit_support.py.
 """
 
+import json
 import resource
 import sys
 from collections.abc import Callable, Iterator
 from statistics import correlation, fmean
 from time import process_time
 
-from labelled import CACHE, Row, item_of, rated_best, rows
+from labelled import CACHE, DATA, Row, item_of, rated_best, rows
 
 from goldspan.metrics import Scoring
 from goldspan.metrics.agreement import agreement
@@ -95,8 +96,29 @@ def turns() -> Iterator[str]:
     yield f"{len(poor)} rated incomplete: {fmean(value['correct'] for value in poor):.3f} correct"
 
 
+def _articles() -> list[list[Row]]:
+    return [article["paragraphs"] for article in json.loads((DATA / "xquad/xquad.en.json").read_bytes())["data"]]
+
+
+def quoted() -> Iterator[str]:
+    """XQuAD, each question answered by the sentence that holds its answer, with its article as the context."""
+    labelled = [
+        {"question": qa["question"], "expected": answer["text"], "answer": text[start:end], "context": context}
+        for paragraphs in _articles()
+        for context in [[paragraph["context"] for paragraph in paragraphs]]
+        for paragraph, text in zip(paragraphs, context, strict=True)
+        for qa in paragraph["qas"]
+        for answer in qa["answers"][:1]
+        for start, end in sentence_spans(text)
+        if start <= answer["answer_start"] < end
+    ]
+    values = scored(labelled)
+    correct, flagged = (fmean(value[name] for value in values) for name in ("correct", "hallucination_rate"))
+    yield f"{correct:.3f} correct, {flagged:.3f} flagged"
+
+
 SETS: dict[str, Callable[[], Iterator[str]]] = {
-    measure.__name__: measure for measure in (evouna, finance, refusals, pairs, turns, sentences, memerag)
+    measure.__name__: measure for measure in (evouna, finance, refusals, pairs, turns, sentences, memerag, quoted)
 }
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.cli import COMMAND, goldspan, goldspan_json, write_jsonl
-from support.pipelines import golds, write_module
+from support.pipelines import evaluate, golds, right, write_module
 
 from goldspan.tasks.project import load_spec, with_example
 
@@ -129,6 +129,20 @@ def test_a_setting_without_effect_is_named(sets, unused, caplog):
 def test_a_cron_that_is_set_replaces_the_files_interval():
     Path("goldspan.toml").write_text("[schedule]\ninterval = 60\n")
     assert load_spec(sets=["schedule.cron=0 3 * * *"]).schedule.interval is None
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("show --gold g1 --cause wrong_answer", "--cause"),
+        ("push latest --pending", "--pending"),
+        ("push --forget --again", "--again"),
+        ("run --resume latest --name other", "--name"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(command, named):
+    evaluate(right, golds(3), scorers=["f1"])
+    assert named in goldspan(*command.split(), code=2).stderr
 
 
 def test_a_setting_that_the_command_does_not_read_or_an_option_overrules_is_named():

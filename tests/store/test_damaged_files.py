@@ -54,6 +54,13 @@ def test_other_runs_and_new_runs_go_on(files, kind, share, caplog):
     assert f"{files[kind]} is damaged" in caplog.text
 
 
+def test_a_gate_whose_only_baseline_is_damaged_fails_the_run():
+    cut(Store.locate().record(evaluate(right, golds(3), scorers=["f1"]).id))
+    run = evaluate(right, golds(3), scorers=["f1"], settings={"gate.baseline": "latest"})
+    assert (run.summary["gate"]["verdict"], run.exit_code) == ("inconclusive", 4)
+    assert "damaged record" in run.summary["gate"]["message"]
+
+
 def test_the_commands_go_on_with_everything_of_one_run_damaged(files):
     evaluate(right, golds(3), name="last", scorers=["f1"])
     for path in files.values():
