@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 
 def answer(question):
     number = int(question)
-    orders = json.loads((HERE / "orders.json").read_text())
+    orders = json.loads((HERE / "orders.state").read_text())
     with (HERE / "calls.log").open("a") as log:
         log.write(json.dumps({"number": number, "pid": os.getpid(), "at": time.time()}) + "\\n")
     if number == orders.get("crash"):
@@ -70,8 +70,11 @@ class Sums:
             module.write(_ON_ONE_THREAD)
 
     def order(self, **orders):
-        """`hold` and `fail` apply from that number on, and `crash` and `stuck` to it alone."""
-        (self.root / "orders.json").write_text(json.dumps(orders))
+        """`hold` and `fail` apply from that number on, and `crash` and `stuck` to it alone.
+
+        The file stands for the outside world. Named like a settings file, it would count as part of the pipeline.
+        """
+        (self.root / "orders.state").write_text(json.dumps(orders))
 
     def release(self):
         (self.root / "released").touch()

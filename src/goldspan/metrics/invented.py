@@ -161,9 +161,13 @@ def _abbreviates(written: str, before: str, after: str, context: Passage) -> boo
     name = f"{left[0] if left else ''}{written}{right[0] if right else ''}".removeprefix("The ")
     initials = [word[0] for word in name.split() if word != "of"]
     spellings = "".join(initials), ".".join(initials) + "."
-    return len(initials) > 1 and any(
-        short in context.text and re.search(rf"(?<![\w.]){re.escape(short)}(?!\w)", context.text) for short in spellings
-    )
+    return len(initials) > 1 and not _written_words(context).isdisjoint(spellings)
+
+
+@lru_cache(maxsize=16)
+def _written_words(context: Passage) -> set[str]:
+    """The words in their own case, with dotted initials such as "U.S." as one."""
+    return set(re.findall(r"(?<![\w.])(?:(?:\w\.){2,}|\w+)(?!\w)", context.text))
 
 
 def _rest_is_known(claim: Passage, term: str, context: Passage) -> bool:
