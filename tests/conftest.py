@@ -1,8 +1,11 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from goldspan.schemas import known_keys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -25,14 +28,18 @@ os.environ.update(
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     OPENAI_BASE_URL="http://127.0.0.1:9/v1",
 )
+# A shell ignores Ctrl-C in a background job, and the processes that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 DATA = Path(os.environ["GOLDSPAN_DATA"]).resolve() if os.environ.get("GOLDSPAN_DATA") else None
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    """Every test starts in an empty folder, with a Prefect home of its own."""
+    """Every test starts in an empty folder, with a Prefect home of its own, and forgets the keys that it gave."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PREFECT_HOME", str(tmp_path / ".prefect"))
+    for name, empty in (("_keys", {}), ("_longest_first", ()), ("_unlike_words", ()), ("_environment", {})):
+        monkeypatch.setattr(known_keys, name, empty)
 
 
 @pytest.fixture(scope="session")

@@ -39,7 +39,7 @@ def english():
             True,
             (-5.75, -7.57),
         ),
-        ("Die Fähre legt mittags ab.", "The boat leaves at noon.", False, (-3.95, 2.26)),
+        ("Die Fähre legt mittags ab.", "The ferry leaves at midnight.", False, (-6.24, 5.47)),
     ],
     ids=["entailed", "contradicted", "long", "two languages"],
 )

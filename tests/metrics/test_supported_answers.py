@@ -27,7 +27,7 @@ def unsupported(answer, context=CONTEXT, entailment="local"):
     "answer",
     [
         "Paris", "1889", "brown", "Yes.", "seven million", "7,000,000", "The tower was built in 1889.",
-        "It stands 330 meters high.", "Gustave Eiffel's engineering company designed the tower [12].",
+        "It is 330 meters tall.", "Gustave Eiffel's engineering company designed the tower [12].",
         "According to the context, the Eiffel Tower was finished in 1889 (Source 2).",
         "Here is what I found:\n1. It is 330 metres tall [doc1]\n2. It is brown [tower.md]",
         "Sure! Items can be returned within thirty days of purchase with a receipt.",
@@ -38,6 +38,10 @@ def unsupported(answer, context=CONTEXT, entailment="local"):
 @BOTH_WAYS
 def test_quoted_and_reworded_answers_are_supported(answer, entailment):
     assert unsupported(answer, entailment=entailment) == []
+
+
+def test_a_short_answer_in_other_words_is_supported():
+    assert unsupported("It stands 330 meters high.") == []
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,6 @@ def running(command, log, env=None, cwd=None):
             env=os.environ | (env or {}),
             cwd=cwd,
             start_new_session=True,
-            # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         yield process
