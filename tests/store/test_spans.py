@@ -7,7 +7,7 @@ from goldspan.schemas import tables
 from goldspan.schemas.spans import Span
 from goldspan.store import Store, reading, runs, segments
 from goldspan.store.database import in_memory
-from goldspan.store.rows import span_row
+from goldspan.store.rows import span_rows
 from goldspan.store.views import with_self_ms
 
 MS = 10**6
@@ -23,7 +23,7 @@ def test_self_time_is_the_time_that_no_child_covers(traces):
         spans += [Span(str(number), str(i), "p", "", "llm", a * MS, b * MS) for i, (a, b) in enumerate(children)]
         expected[str(number)] = len(set(range(*parent)).difference(*(range(*child) for child in children)))
     db = in_memory()
-    db.register("batch", tables.build("spans", map(span_row, spans)))
+    db.register("batch", tables.build("spans", span_rows(spans)))
     assert dict(db.sql(f"select trace_id, self_ms from ({with_self_ms('batch')}) where span_id = 'p'").fetchall()) == (
         expected
     )

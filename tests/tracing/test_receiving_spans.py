@@ -20,7 +20,7 @@ from goldspan.schemas.errors import BadInput
 from goldspan.schemas.secrets import redact_spans
 from goldspan.schemas.spec import Spec
 from goldspan.store import Store, segments
-from goldspan.store.rows import span_row
+from goldspan.store.rows import span_rows
 from goldspan.tracing import otlp
 from goldspan.web.app import create_app, listen
 from goldspan.web.bodies import LIMIT
@@ -184,7 +184,7 @@ def test_an_export_is_refused_or_can_be_stored(pairs, fields):
         spans = otlp.read_json(json.dumps(document).encode())
     except BadInput:
         return
-    assert tables.build("spans", map(span_row, spans)).num_rows == 1
+    assert tables.build("spans", span_rows(spans)).num_rows == 1
 
 
 def test_real_exports_ingest_with_their_types_and_tokens(data, tmp_path):

@@ -12,7 +12,6 @@ from goldspan.compare.paired import ALPHA, Groups, Values, difference, holm
 from goldspan.compare.results import Contrast, Ranking, Standing
 from goldspan.compare.snapshot import Snapshot, shared, take
 from goldspan.compare.spending import item_ms, item_usd
-from goldspan.compare.versions import comparable
 from goldspan.schemas.runs import Run
 from goldspan.store import Store
 
@@ -59,7 +58,7 @@ def _unlike(runs: Sequence[Snapshot], score: str) -> Iterator[str | None]:
     for run, golds in zip(runs, measured, strict=True):
         if too_many_left_out(total - len(golds), total):
             yield f"it has {score} on only {len(golds):,} of the sweep's {total:,} golds."
-        elif not all(comparable(run.scorers[score], other.scorers.get(score, run.scorers[score])) for other in runs):
+        elif any(other.scorers[score] != run.scorers[score] for other in runs if score in other.scorers):
             yield f"{score} has another scorer in other runs, so a difference would not be the pipeline's."
         else:
             yield None

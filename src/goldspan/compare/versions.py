@@ -23,13 +23,9 @@ _BATCH = 256
 log = logging.getLogger("goldspan")
 
 
-def comparable(one: ScorerInfo, other: ScorerInfo) -> bool:
-    return (one.version, one.judge, one.lower_is_better) == (other.version, other.judge, other.lower_is_better)
-
-
 def differing(one: Mapping[str, ScorerInfo], other: Mapping[str, ScorerInfo]) -> list[str]:
     """The scores that both sides have, from scorers that are not comparable."""
-    return [name for name in one if name in other and not comparable(one[name], other[name])]
+    return [name for name in one if name in other and one[name] != other[name]]
 
 
 @dataclass
@@ -76,7 +72,7 @@ class Rescorer:
 
     def __init__(self, store: Store, spec: Spec, scorers: Sequence[Scorer]) -> None:
         self._store, self._scorers = store, scorers
-        self._spec = spec.model_copy(update={"score": spec.score.model_copy(update={"judge": None})})
+        self._spec = spec.without_judge()
 
     def apply(self, sides: Sequence[Snapshot], newer: Mapping[str, ScorerInfo], result: Alignment) -> list[Snapshot]:
         """The sides with today's values of the scores that the `newer` run has, as far as that can be done."""
@@ -123,7 +119,7 @@ class Rescorer:
 
     def _check(self, sides: Sequence[Snapshot], name: str, wanted: ScorerInfo) -> None:
         for side in sides:
-            if comparable(side.scorers[name], wanted):
+            if side.scorers[name] == wanted:
                 continue
             if not side.run:
                 raise BadInput(

@@ -44,6 +44,11 @@ def has_reference(gold: Gold) -> bool:
     return bool(gold.answers) or isinstance(gold.expected, dict)
 
 
+def expects_reply(gold: Gold) -> bool:
+    """Whether the gold says what a right reply is: a text, fields or a refusal."""
+    return not gold.answerable or has_reference(gold)
+
+
 def is_answerable(gold: Gold) -> bool:
     """Whether the gold has an answer. One that expects only a refusal has none."""
     texts = gold.answers

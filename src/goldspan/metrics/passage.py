@@ -7,7 +7,7 @@ from itertools import pairwise
 from goldspan.metrics.amounts import find_quantities
 from goldspan.metrics.lazy import lazy
 from goldspan.metrics.numbers import MONTH_NAMES, MONTHS, NUMBER_WORDS, Number, find_numbers
-from goldspan.metrics.quantities import Quantity
+from goldspan.metrics.quantities import Quantities, Quantity
 from goldspan.text import fold, stems, unaccent, words
 
 DIGIT = re.compile(r"\d")
@@ -100,6 +100,11 @@ class Passage:
     def quantities(self) -> list[Quantity]:
         folded = fold(self.text)
         return find_quantities(self.find_numbers(folded), folded)
+
+    @lazy
+    def amounts(self) -> Quantities:
+        """Its quantities, to be searched by value."""
+        return Quantities(self.quantities)
 
     @lazy
     def numbers(self) -> frozenset[str]:

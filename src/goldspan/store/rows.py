@@ -102,10 +102,6 @@ def score_of(row: Row) -> Score:
     return Score(gold_id, repeat, name, value, details and orjson.loads(details))
 
 
-def span_row(span: Span) -> Row:
-    return span_rows([span])[0]
-
-
 def span_rows(spans: Iterable[Span]) -> list[Row]:
     return [_span_row(span) for span in redact_spans(spans)]
 

@@ -67,8 +67,8 @@ def _work(store: Store, run_id: str, names: list[str]) -> None:
     """Score the journal's items for one turn after each sign on standard input, until that ends."""
     run = runs.load(store, run_id)
     golds = {gold.id: gold for gold in datasets.read(store, run.dataset)}
-    spec = run.spec.model_copy(update={"score": run.spec.score.model_copy(update={"judge": None})})
-    scoring, entries = Scoring(spec, names, cache=store.cache), journal.follow(store.journal(run_id))
+    scoring = Scoring(run.spec.without_judge(), names, cache=store.cache)
+    entries = journal.follow(store.journal(run_id))
     while os.read(0, 65_536):
         end = monotonic() + _TURN_SECONDS
         while monotonic() < end and (entry := next(entries)):

@@ -9,10 +9,7 @@ from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
 from goldspan.schemas.values import clean, decode, encode, make_plain
 from goldspan.schemas.vocabulary import from_backend
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
-from goldspan.tracing.usage import CACHE_READ, CACHE_WRITE, cached_of
-from goldspan.tracing.usage import amount as amount
-from goldspan.tracing.usage import count as count
-from goldspan.tracing.usage import tokens_of as tokens_of
+from goldspan.tracing.usage import CACHE_READ, CACHE_WRITE, amount, cached_of, count, tokens_of
 
 _KINDS = {
     "openinference.span.kind": "openinference",

@@ -19,9 +19,10 @@ from goldspan.schemas.spans import SPAN_TYPES, Span, SpanType
 from goldspan.schemas.values import clean, encode
 from goldspan.tracing import prices
 from goldspan.tracing.collecting import TRACES, Trace, lend, live_trace
-from goldspan.tracing.conventions import amount, count, read_attributes, type_of
+from goldspan.tracing.conventions import read_attributes, type_of
 from goldspan.tracing.documents import DOCUMENT_TYPES, encode_documents
 from goldspan.tracing.retrievers import note_retriever
+from goldspan.tracing.usage import amount, count
 
 # Tells the gateway that its caller records the call too, and under which span id.
 SAME_SPAN_HEADER = "x-goldspan-span"

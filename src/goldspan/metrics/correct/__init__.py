@@ -130,14 +130,17 @@ def _is_prose(gold: Statement) -> bool:
 
 def _against_phrase(gold: Statement, answer: Answer, case: Case) -> Grade:
     given, asked = answer.given, answer.asked
-    if not holds(given, gold, asked) or other_symbol(gold, given):
-        return Grade(False, _share_of_list(gold, answer, 0), [gold.text])
+    items = _items(gold)
+    missing = [item.text for item in items if not holds(given, item, asked)]
+    held = holds(given, gold, asked) and not other_symbol(gold, given)
+    share = 1 - len(missing) / len(items) if len(items) > 1 else int(held)
+    if not held:
+        return Grade(False, share, [gold.text])
     if denies(given, gold, asked):
         return Grade(False, 0, contradicted=[gold.text])
     if guesses(case.answer, given, gold, asked):
         return Grade(False, 0, [gold.text], fault="The answer is a list of guesses.")
-    missing = _missing_items(gold, answer)
-    return Grade(True, _share_of_list(gold, answer, 1), missing)
+    return Grade(True, share, missing)
 
 
 def _items(gold: Statement) -> list[Statement]:
@@ -146,15 +149,6 @@ def _items(gold: Statement) -> list[Statement]:
         return []
     parts = (Statement(part.strip(), gold.language) for line in gold.text.split("\n") for part in _LIST.split(line))
     return [part for part in parts if part.terms]
-
-
-def _missing_items(gold: Statement, answer: Answer) -> list[str]:
-    return [item.text for item in _items(gold) if not holds(answer.given, item, answer.asked)]
-
-
-def _share_of_list(gold: Statement, answer: Answer, otherwise: float) -> float:
-    items = _items(gold)
-    return 1 - len(_missing_items(gold, answer)) / len(items) if len(items) > 1 else otherwise
 
 
 def _against_facts(facts: list[Fact], gold: Statement, answer: Answer, case: Case) -> Grade:

@@ -10,7 +10,7 @@ from goldspan.metrics.correct.statement import Question, Statement
 from goldspan.metrics.inference import infer, read
 from goldspan.metrics.invented import invented_names, other_symbol
 from goldspan.metrics.passage import Passage
-from goldspan.metrics.quantities import Quantities, Quantity, units
+from goldspan.metrics.quantities import Quantity, units
 from goldspan.metrics.source import NARROW, Source, quotes
 from goldspan.models.entailment import Entailment
 from goldspan.models.verdicts import Verdict
@@ -88,7 +88,7 @@ def check_fact(fact: Passage, answer: Answer, reference: Statement, model: Entai
         entailment = 2.0
     # The number may be in the answer, and still not in the sentence that is about this fact.
     misplaced = closeness >= 0.6 and conflicts.rivalled(amounts, nearest, reference.amounts)
-    misplaced = misplaced and not all(map(Quantities(nearest.quantities).find, amounts))
+    misplaced = misplaced and not all(map(nearest.amounts.find, amounts))
     altered = misplaced or (rivalled and contradiction > 0 and (brief or closeness >= 0.4))
     if (altered and entailment < 0) or (renamed and entailment < _SURE):
         return Fact(fact, 0, stated=False, contradicted=True)
@@ -131,7 +131,7 @@ def _implied_by(
     if invented_names(fact, Passage(f"{answer.asked.text}\n{answer.given.text}", fact.language)):
         return False
     long = (sentence for sentence in near[:2] if len(sentence.terms) >= 0.8 * len(fact.terms))
-    full = [sentence for sentence in long if all(map(Quantities(sentence.quantities).find, amounts))]
+    full = [sentence for sentence in long if all(map(sentence.amounts.find, amounts))]
     return any(verdict.entailment > 2 for verdict in _backwards(fact, full, model))
 
 

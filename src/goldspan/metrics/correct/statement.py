@@ -5,7 +5,7 @@ import re
 from goldspan.metrics.dates import Parts, mentioned_dates
 from goldspan.metrics.lazy import lazy
 from goldspan.metrics.passage import DIGIT, SHORT_RANGE, Passage
-from goldspan.metrics.quantities import Quantities, Quantity
+from goldspan.metrics.quantities import Quantity
 from goldspan.text import fold
 
 # Text copied from a page runs links and footnote numbers into their neighbours: "byGladys Knight1, in 19892."
@@ -39,10 +39,6 @@ class Statement(Passage):
         folded = fold(self.text)
         values = {value for number in self.find_numbers(folded) for value in number.values}
         return values | {century + year for century, year in SHORT_RANGE.findall(folded)}
-
-    @lazy
-    def amounts(self) -> Quantities:
-        return Quantities(self.quantities)
 
 
 class Question(Statement):

@@ -1,7 +1,7 @@
 """`correct`: whether a person would accept the answer."""
 
 from goldspan.metrics.correct import Grade
-from goldspan.metrics.item import Item, has_reference
+from goldspan.metrics.item import Item, expects_reply
 from goldspan.metrics.measurement import Measurement
 from goldspan.metrics.scorers.base import EntailmentScorer, Explanation, Part, Scorer
 from goldspan.schemas.records import Fields, Gold
@@ -11,7 +11,7 @@ class Correct(EntailmentScorer):
     version = "2"
 
     def applies(self, gold: Gold) -> Part | None:
-        return "answer" if not gold.answerable or has_reference(gold) else None
+        return "answer" if expects_reply(gold) else None
 
     def measure(self, item: Item) -> Measurement | None:
         if not item.answers:

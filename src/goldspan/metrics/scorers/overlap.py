@@ -1,6 +1,6 @@
 """`f1`, `precision`, `recall` and `exact_match`: the tokens or the fields shared with the expected answer."""
 
-from goldspan.metrics.item import Item, has_reference
+from goldspan.metrics.item import Item, expects_reply
 from goldspan.metrics.measurement import Measurement
 from goldspan.metrics.scorers.base import Part, Scorer
 from goldspan.schemas.records import Gold
@@ -10,7 +10,7 @@ class Overlap(Scorer):
     version = "2"
 
     def applies(self, gold: Gold) -> Part | None:
-        return "answer" if not gold.answerable or has_reference(gold) else None
+        return "answer" if expects_reply(gold) else None
 
     def measure(self, item: Item) -> Measurement | None:
         if not item.answers:

@@ -14,7 +14,7 @@ from goldspan.metrics.framing import own_terms
 from goldspan.metrics.inference import infer, read
 from goldspan.metrics.invented import invented_names, invented_numbers, other_symbol
 from goldspan.metrics.passage import NEGATIONS, Passage, passage
-from goldspan.metrics.quantities import Quantities, Quantity
+from goldspan.metrics.quantities import Quantity
 from goldspan.metrics.source import NARROW, Source, pieces, quotes
 from goldspan.metrics.support.features import Features, features
 from goldspan.models.entailment import Entailment
@@ -124,12 +124,9 @@ def _altered(stated: Passage, nearest: Passage) -> bool:
     """Whether the claim follows a sentence of the context, but for a name, a number, an opposite or a negation."""
     if conflicts.closeness(stated, nearest) < 0.6:
         return False
-    theirs = Quantities(nearest.quantities)
-    lacking = [
-        quantity for quantity in stated.quantities if quantity.written[0].isdigit() and not theirs.find(quantity)
-    ]
+    lacking = [one for one in stated.quantities if one.written[0].isdigit() and not nearest.amounts.find(one)]
     return (
-        conflicts.rivalled(lacking, nearest, Quantities(stated.quantities))
+        conflicts.rivalled(lacking, nearest, stated.amounts)
         or conflicts.reversed_by_negation(stated, nearest)
         or conflicts.opposed(stated, nearest)
         or conflicts.renamed(stated, nearest, nearest)

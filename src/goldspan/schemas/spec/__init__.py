@@ -53,3 +53,7 @@ class Spec(Section):
     @property
     def dataset(self) -> str:
         return self.name or f"{self.root.name or 'root'}-{self.golds.stem if self.golds else 'golds'}"
+
+    def without_judge(self) -> "Spec":
+        """A copy under which scoring calls no paid model."""
+        return self.model_copy(update={"score": self.score.model_copy(update={"judge": None})})
